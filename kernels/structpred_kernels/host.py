@@ -1,0 +1,82 @@
+"""Loops over one tree, which run on the CPU whatever the device.
+
+A tree numbers its leaves first, and a parent above its children.
+"""
+
+import numpy as np
+
+from .jit import allocating_kernel, helper, kernel
+from .records import Floats, Ints
+
+
+@helper
+def _top(above: Ints, node: int) -> int:
+    while above[node] != node:
+        above[node] = above[above[node]]
+        node = above[node]
+    return node
+
+
+@allocating_kernel
+def connect(parents: Ints, leaves: int, edges: Ints, owners: Ints) -> tuple[Ints, Ints]:
+    """Splits every node of a hierarchy into the parts that its own edges connect.
+
+    `owners` is each edge's lowest node, in rising order. Returns the new hierarchy's parents,
+    and the old node behind each new one. Unary nodes vanish, and one root holds all.
+    """
+    above = np.arange(2 * leaves - 1)
+    parent = np.full(2 * leaves - 1, -1, np.int32)
+    origin = np.arange(2 * leaves - 1).astype(np.int32)
+    nodes, previous = leaves, -1
+    # Kruskal's algorithm on the edges, then on links between all leaves that are not void.
+    for i in range(len(edges) + leaves):
+        if i < len(edges):
+            u, v, owner = edges[i, 0], edges[i, 1], owners[i]
+        elif parents[i - len(edges)] >= 0:
+            v, owner = i - len(edges), len(parents) - 1
+            u, previous = v if previous < 0 else previous, v
+        else:
+            continue
+        a, b = _top(above, u), _top(above, v)
+        if a != b:
+            above[a] = above[b] = parent[a] = parent[b] = nodes
+            origin[nodes] = owner
+            nodes += 1
+    # Neighboring binary nodes of one origin become one n-ary node.
+    number, kept = np.empty(nodes, np.int32), 0
+    for node in range(nodes):
+        inner = parent[node] >= 0 and origin[parent[node]] == origin[node]
+        number[node] = -1 if inner else kept
+        kept += not inner
+    new_parents, origins = np.empty(kept, np.int32), np.empty(kept, np.int32)
+    for node in range(nodes - 1, -1, -1):
+        new_parent = number[parent[node]] if parent[node] >= 0 else -1
+        if number[node] < 0:
+            number[node] = new_parent
+        else:
+            new_parents[number[node]], origins[number[node]] = new_parent, origin[node]
+    return new_parents, origins
+
+
+@kernel
+def sum_up(parents: Ints, values: Floats) -> None:
+    """Adds each node's value to those of all nodes above it."""
+    for node in range(len(parents)):
+        if parents[node] >= 0:
+            values[parents[node]] += values[node]
+
+
+@kernel
+def min_up(parents: Ints, values: Floats) -> None:
+    """Replaces each value with the least in its subtree."""
+    for node in range(len(parents)):
+        if parents[node] >= 0:
+            values[parents[node]] = min(values[parents[node]], values[node])
+
+
+@kernel
+def sum_down(parents: Ints, values: Floats) -> None:
+    """Adds each node's value to those of all nodes below it."""
+    for node in range(len(parents) - 1, -1, -1):
+        if parents[node] >= 0:
+            values[node] += values[parents[node]]

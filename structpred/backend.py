@@ -1,0 +1,122 @@
+"""A device: its array library and its kernels."""
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+from .errors import StructpredError
+from .threads import parallel_map
+
+Array: TypeAlias = Any  # of NumPy or CuPy
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: Device
+    xp: Any
+    kernels: Any
+
+    def put(self, value: T) -> T:
+        """Moves an array, or the arrays in nested tuples, lists and dicts, to this device."""
+        moved: Any = value
+        if isinstance(value, dict):
+            moved = {key: self.put(item) for key, item in value.items()}
+        elif isinstance(value, tuple | list):
+            items = [self.put(item) for item in value]
+            moved = getattr(value, "_make", type(value))(items)
+        elif hasattr(value, "__dlpack__"):
+            moved = to_numpy(value) if self.xp is np else self.xp.asarray(value)
+        return moved  # type: ignore[no-any-return]
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Maps in order: on all cores, or on a GPU from the calling thread and its stream."""
+        return parallel_map(function, items) if self.name == "cpu" else list(map(function, items))
+
+    def zeros(self, *shape: int) -> Array:
+        return self.xp.zeros(shape, np.float32)
+
+    def floats(self, *shape: int) -> Array:
+        return self.xp.empty(shape, np.float32)
+
+    def ints(self, *shape: int) -> Array:
+        return self.xp.empty(shape, np.int32)
+
+    def add_rows(
+        self, out: Array, targets: Array, x: Array, sources: Array = None, scales: Array = None
+    ) -> Array:
+        """`out[targets] += scales * x[sources]`, where targets may repeat. Returns `out`."""
+        xp, count = self.xp, len(targets)
+        self.kernels.add_rows(
+            out,
+            xp.ascontiguousarray(targets, np.int32),
+            xp.ascontiguousarray(x, np.float32),
+            xp.ascontiguousarray(xp.arange(count) if sources is None else sources, np.int32),
+            xp.ascontiguousarray(xp.ones(count) if scales is None else scales, np.float32),
+        )
+        return out
+
+    def slices(self, length: int) -> list[slice]:
+        """Parts of a long vector that are each worth a thread."""
+        step = 1 << 19 if self.name == "cpu" else max(length, 1)
+        return [slice(start, start + step) for start in range(0, length, step)]
+
+    def scratch_bytes(self) -> int:
+        """The working memory to aim at for one chunk of prediction."""
+        if self.name == "cpu":
+            return 16 << 20  # stays in cache
+        free: int = self.xp.cuda.Device().mem_info[0]
+        return min((free + self.xp.get_default_memory_pool().free_bytes()) // 4, 4 << 30)  # type: ignore[no-any-return]
+
+
+def to_numpy(array: Array) -> Any:
+    return array.get() if is_on_gpu(array) else np.asarray(array)
+
+
+def is_on_gpu(array: Array) -> bool:
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def namespace(array: Array) -> Any:
+    """The array library of an array."""
+    return get_backend("cuda").xp if is_on_gpu(array) else np
+
+
+@functools.cache
+def get_backend(device: Device = "auto") -> Backend:
+    if device == "cpu":
+        from structpred_kernels import cpu
+
+        return Backend("cpu", np, cpu)
+    if device == "cuda":
+        return _cuda_backend()
+    if device != "auto":
+        raise StructpredError(f"the device must be auto, cpu or cuda, not {device!r}")
+    try:
+        return get_backend("cuda")
+    except StructpredError:
+        return get_backend("cpu")
+
+
+def _cuda_backend() -> Backend:
+    try:
+        import cupy
+
+        from structpred_kernels.cuda import Kernels
+
+        backend = Backend("cuda", cupy, Kernels(cupy.RawModule))
+        # A driver, a device, cuBLAS and the kernel compiler must all be there.
+        one = cupy.ones((1, 1), np.float32)
+        backend.add_rows(one @ one, cupy.zeros(1, np.int32), one).get()
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise StructpredError(
+            f"no usable GPU ({cause}); it takes an NVIDIA driver and CuPy: "
+            "install structpred with the extra [cuda12] or [cuda13], as nvidia-smi reports"
+        ) from error
+    return backend

@@ -1,0 +1,16 @@
+"""The one exception that structpred raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class StructpredError(ValueError):
+    """Bad input or settings. The message is one line for the user that names the cause."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> StructpredError:
+    """The error for a name that is not among the known ones, with the likeliest of them."""
+    choices = sorted(known)
+    close = difflib.get_close_matches(name, choices, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"choose from: {', '.join(choices)}"
+    return StructpredError(f"there is no {kind} {name!r}; {hint}")

@@ -1,0 +1,79 @@
+"""The settings of a `Model`."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
+
+from .decoders import Beam, Decoder, Greedy
+from .errors import StructpredError
+from .losses import Loss, MergeLoss, StructuredMargin
+from .settings import Settings
+from .trainers import Adam, Trainer
+
+Width = Annotated[int, Field(ge=1, le=8192)]
+EvenWidth = Annotated[int, Field(ge=2, le=8192, multiple_of=2)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+_FOR_CHAINS = {"width": 128, "hidden": 256, "mixing": "recurrent", "dropout": 0.3}
+_FOR_GRAPHS = {"width": 64, "hidden": 64, "mixing": "residual", "dropout": 0.1}
+
+
+class ModelSettings(Settings):
+    """None leaves the choice to the training data. docs/settings.md explains each."""
+
+    decoder: Decoder | None = None
+    loss: Loss | None = None
+    trainer: Trainer = Field(default_factory=Adam)
+
+    width: Width | None = None
+    activation: Literal["tanh", "sigmoid"] = "tanh"
+    context: bool = True
+    edge_width: EvenWidth = 32
+    geometry: bool | None = None
+    carry: Annotated[float, Field(ge=0, le=1)] | None = None
+
+    embedding: Width = 100
+    mixing: Literal["recurrent", "residual"] | None = None
+    layers: Annotated[int, Field(ge=0, le=64)] = 2
+    hidden: EvenWidth | None = None
+    clip: Annotated[float, Field(gt=0)] = 8.0
+
+    dropout: Rate | None = None
+    input_dropout: Rate | None = None
+    lookup_dropout: Rate = 0.15
+    label_weight: Annotated[float, Field(ge=0)] = 1.0
+    shard_leaves: Annotated[int, Field(ge=1)] = 400
+    holdout: Rate = 0.1
+    precision: Literal["float32", "float16"] = "float32"
+
+    def resolved(self, is_chain: bool, grouped: bool) -> Self:
+        """These settings with every choice made, and checked against each other."""
+        charted = is_chain and not grouped and not (self.loss and self.loss.needs_all_pairs)
+        decoder = self.decoder or (Beam() if charted else Greedy())
+        defaults: dict[str, Any] = {
+            **(_FOR_CHAINS if is_chain else _FOR_GRAPHS),
+            "decoder": decoder,
+            "loss": MergeLoss() if decoder.pools_regions else StructuredMargin(),
+            "geometry": decoder.pools_regions and self.context,
+            "carry": 0.8 if decoder.pools_regions and self.context else 0.0,
+            "input_dropout": 0.3 if is_chain and not grouped else 0.0,
+        }
+        made = self.model_copy(
+            update={k: v for k, v in defaults.items() if getattr(self, k) is None}
+        )
+        assert made.loss is not None
+        name = type(decoder).__name__
+        if decoder.needs_chain and not is_chain:
+            raise StructpredError(
+                f"the decoder {name} searches spans, so it needs chains, not graphs"
+            )
+        if made.mixing == "recurrent" and not is_chain:
+            raise StructpredError("recurrent mixing reads leaves in order, so it needs chains")
+        if (made.geometry or made.carry) and not decoder.pools_regions:
+            raise StructpredError(f"the decoder {name} keeps no regions for geometry or carry")
+        if made.loss.needs_all_pairs and not decoder.pools_regions:
+            raise StructpredError(
+                f"{type(made.loss).__name__} trains single decisions, but the decoder {name} "
+                "compares whole trees: use the decoder greedy or the loss margin"
+            )
+        return made

@@ -1,0 +1,85 @@
+"""One pool of threads for all CPU work.
+
+Kernels are serial and release the GIL, and BLAS is held to one thread while they run. Unlike
+Numba's own threading this is safe under concurrent callers and forks, and no sum depends on
+the number of cores.
+"""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from .errors import StructpredError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_THREAD_NAME = "structpred-pool"
+
+
+def thread_count() -> int:
+    chosen = os.environ.get("STRUCTPRED_THREADS")
+    if chosen is None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if not chosen.isdecimal() or int(chosen) < 1:
+        raise StructpredError(f"STRUCTPRED_THREADS must be a positive integer, not {chosen!r}")
+    return int(chosen)
+
+
+class _Pool:
+    def __init__(self) -> None:
+        import scipy.linalg.cython_blas  # noqa: F401  (Numba's BLAS must be loaded to be limited)
+        from threadpoolctl import ThreadpoolController
+
+        self.executor = ThreadPoolExecutor(thread_count(), _THREAD_NAME)
+        self._blas = ThreadpoolController().select(user_api="blas")
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit: Any = None
+
+    @contextmanager
+    def serial_blas(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._limit = self._blas.limit(limits=1)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.restore_original_limits()
+
+
+_creation = threading.Lock()
+
+
+@functools.cache
+def _pool_of(process: int) -> _Pool:
+    return _Pool()
+
+
+def _pool() -> _Pool:
+    with _creation:
+        return _pool_of(os.getpid())
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    with _pool().serial_blas():
+        yield
+
+
+def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Maps in order on all cores. Worth it where `function` spends its time outside the GIL."""
+    items = list(items)
+    with serial_blas():
+        if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+            return [function(item) for item in items]
+        return list(_pool().executor.map(function, items))

@@ -131,7 +131,7 @@ def evaluate(
     from . import cluster, commands
 
     opened = commands.open_model(model, settings or (), device.value, seed, remote=bool(scheduler))
-    examples = commands.read_examples(opened, data)
+    examples = commands.in_split(commands.read_examples(opened, data), "test")
     with cluster.connect(workers, scheduler, device.value) as client:
         commands.show(opened.evaluate(examples, client), as_json)
 

@@ -129,8 +129,10 @@ def train(
     """`others` are further files that the run reads."""
     files = [*find_files(data), *find_files(dev), *others]
     check_writable(output, files)
-    examples = read_examples(model, data)
-    dev_examples = read_examples(model, dev) if dev else None
+    everything = read_examples(model, data)
+    examples = in_split(everything, "train")
+    own_dev = [example for example in everything if example.split == "dev"]
+    dev_examples = in_split(read_examples(model, dev), "dev") if dev else own_dev or None
     with checkpointing(job, output, files, [model.settings.to_state(), model.seed, len(examples)]):
         model.fit(examples, dev_examples, job)
         model.save(output)
@@ -201,6 +203,14 @@ def read_examples(model: Modality[Any], paths: Sequence[Path]) -> list[Example]:
     if not examples:
         raise StructpredError(f"there are no examples in {', '.join(map(str, paths))}")
     return examples
+
+
+def in_split(examples: Sequence[Example], split: str) -> list[Example]:
+    """Of data that names its own splits, those of one; of any other data, all."""
+    chosen = [example for example in examples if example.split in (None, split)]
+    if not chosen and len({example.split for example in examples}) > 1:
+        raise StructpredError(f"the data has its own splits, and none of them is {split}")
+    return chosen or list(examples)
 
 
 def show(values: Mapping[str, Any], as_json: bool) -> None:

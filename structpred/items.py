@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, Literal, NamedTuple, TextIO
 
 
 class Example(NamedTuple):
@@ -13,6 +13,7 @@ class Example(NamedTuple):
     reference: Any
     name: str = ""  # for messages, such as "train.mrg:12"
     group: str | None = None  # examples of one group stay together when data is split
+    split: Literal["train", "dev", "test"] | None = None  # where the data set itself says
 
 
 class Item(NamedTuple):

@@ -73,7 +73,7 @@ class Modality(ABC, Generic[S]):
         dev: Sequence[Example] | None = None,
         job: Job | None = None,
     ) -> Self:
-        """Trains; a model that is already trained is fine-tuned. Without `dev`, it holds some out."""
+        """Trains, or fine-tunes a trained model. Without `dev`, it holds some examples out."""
 
     @abstractmethod
     def predict(self, items: Sequence[Any]) -> Sequence[Any]:
@@ -86,6 +86,11 @@ class Modality(ABC, Generic[S]):
     @abstractmethod
     def restore(self, state: State) -> None:
         """Takes back a `state`, which comes from an untrusted file."""
+
+    def count(self, examples: Sequence[Example]) -> dict[str, Any]:
+        """The metric's counts for a batch. Override it for figures that need the model itself."""
+        predictions = self.predict([example.item for example in examples])
+        return self.metric().count(predictions, [example.reference for example in examples])
 
     def describe(self) -> dict[str, Any]:
         """Facts for `structpred info`, as JSON values."""

@@ -66,11 +66,14 @@ def _predict(format_name: str | None, model: "Modality[Any]", items: list[Item])
 
 
 def _count(model: "Modality[Any]", examples: list[Example]) -> dict[str, Any]:
-    predictions = _predict(None, model, [Item(e.item, e.name) for e in examples])
-    for example, prediction in zip(examples, predictions, strict=True):
-        if isinstance(prediction, StructpredError):
-            raise StructpredError(named(example.name, prediction))
-    return model.metric().count(predictions, [example.reference for example in examples])
+    try:
+        return model.count(examples)
+    except StructpredError:
+        predictions = _predict(None, model, [Item(e.item, e.name) for e in examples])
+        for example, prediction in zip(examples, predictions, strict=True):
+            if isinstance(prediction, StructpredError):
+                raise StructpredError(named(example.name, prediction)) from None
+        raise
 
 
 def named(name: str, error: Exception) -> str:

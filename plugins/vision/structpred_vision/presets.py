@@ -1,0 +1,43 @@
+"""The presets. The first is the default."""
+
+from typing import Any
+
+_FAST = {
+    "featurizer": "image-regions",
+    "width": 64,
+    "hidden": 128,
+    "dropout": 0.2,
+    "input_dropout": 0.2,
+    "clip": 5,
+    "effort": 0.5,
+    # With the rate run down to 0, the last epoch beats the luckiest on a few held-out images.
+    "holdout": 0,
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": _FAST,
+    "paper": {
+        "featurizer": {
+            "name": "image-regions",
+            "superpixels": "quickshift",
+            "leaves": 80,
+            "texture_scales": 1,
+            "textons": 0,
+            "boosting_rounds": 30,
+        },
+        "width": 100,
+        "activation": "sigmoid",
+        "layers": 0,
+        "context": False,
+        "clip": 3,
+        "loss": {"name": "margin", "kappa": 0.05},
+        "trainer": {"name": "lbfgs", "epochs": 40},
+        "pretraining": 60,
+        "shard_leaves": 2000,
+        "holdout": 0,
+    },
+    "pretrained": {
+        **_FAST,
+        "featurizer": {"name": "image-regions-pretrained", "texture_scales": 1, "textons": 0},
+    },
+}

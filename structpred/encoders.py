@@ -1,0 +1,169 @@
+"""Frozen Hugging Face encoders for the `pretrained` presets. PyTorch is imported on first use."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+from structpred.errors import StructpredError
+
+T = TypeVar("T")
+
+_LOADING = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A frozen network. Keep `name` and `revision` in a model's state to load it again."""
+
+    name: str
+    revision: str
+    network: Any
+    gpu: bool
+
+    def __call__(self, **inputs: Any) -> Any:
+        """Run the network. Arrays move to its device; other arguments pass through.
+
+        CPUs with bfloat16 instructions use them, which is nearly three times as fast.
+        """
+        import torch
+
+        arguments = {
+            key: torch.from_dlpack(value).to(self.network.device)
+            if hasattr(value, "__dlpack__")
+            else value
+            for key, value in inputs.items()
+        }
+        reduced = not self.gpu and _cpu_has_bfloat16()
+        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=reduced):
+            return self.network(**arguments)
+
+    def tokenizer(self) -> Any:
+        """Load the tokenizer that was published with the network."""
+        from transformers import AutoTokenizer
+
+        return _from_pretrained(AutoTokenizer, self.name, self.revision)
+
+    def image_settings(self) -> dict[str, Any]:
+        """Read how the network's images were prepared: `image_mean`, `image_std` and so on."""
+        _, settings = _read_json(self.name, self.revision, "preprocessor_config.json")
+        return settings
+
+
+def load_encoder(name: str, revision: str | None = None, *, gpu: bool = False) -> Encoder:
+    """Load an encoder by hub name or folder, once per process.
+
+    A hub revision is a commit, branch or tag; a folder's revision is a digest of its weights.
+    Only safetensors weights are read, and no code from the encoder's repository is run.
+    `gpu` is a wish: a PyTorch built without CUDA stays on the CPU.
+    """
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise StructpredError(
+            f"the encoder {name} needs PyTorch and transformers: "
+            "pip install 'structpred[pretrained]'"
+        )
+    import torch
+
+    with _LOADING:
+        name, revision = _pin(name, revision)
+        return _load(name, revision, gpu and torch.cuda.is_available())
+
+
+def to_array(tensor: Any, xp: Any) -> Any:
+    """Hand a tensor to NumPy or CuPy as float32, with no copy if it is on that device already."""
+    tensor = tensor.float().contiguous()
+    if xp.__name__ == "numpy":
+        return xp.from_dlpack(tensor.cpu())
+    return xp.from_dlpack(tensor) if tensor.is_cuda else xp.asarray(tensor.numpy())
+
+
+@cache
+def _pin(name: str, revision: str | None) -> tuple[str, str]:
+    """Give the name and revision that will always mean these very weights."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        if folder.is_absolute() or name.startswith((".", "~")):
+            raise StructpredError(f"the encoder's folder {name} does not exist")
+        config, _ = _read_json(name, revision, "config.json")
+        return name, config.parent.name  # the cache keeps each commit in a folder of that name
+    digest = hashlib.sha256()
+    for weights in sorted(folder.glob("[!.]*.safetensors")):
+        with weights.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    if revision not in (None, digest.hexdigest()):
+        raise StructpredError(f"the encoder in {name} has changed since the model was trained")
+    return str(folder.resolve()), digest.hexdigest()
+
+
+@cache
+def _load(name: str, revision: str, gpu: bool) -> Encoder:
+    import torch
+    from transformers import AutoModel
+
+    network = _from_pretrained(AutoModel, name, revision, use_safetensors=True)
+    network.to("cuda" if gpu else "cpu", torch.float32).eval().requires_grad_(False)
+    return Encoder(name, revision, network, gpu)
+
+
+def _from_pretrained(loader: Any, name: str, revision: str, **options: Any) -> Any:
+    options |= {"revision": revision, "trust_remote_code": False}
+    return _fetch(name, lambda **where: loader.from_pretrained(name, **options, **where))
+
+
+def _read_json(name: str, revision: str | None, filename: str) -> tuple[Path, dict[str, Any]]:
+    from huggingface_hub import hf_hub_download
+
+    def read(**where: Any) -> tuple[Path, dict[str, Any]]:
+        path = Path(name, filename)
+        if not Path(name).is_dir():
+            path = Path(hf_hub_download(name, filename, revision=revision, **where))
+        return path, json.loads(path.read_text(encoding="utf-8-sig"))
+
+    return _fetch(name, read)
+
+
+def _fetch(name: str, read: Callable[..., T]) -> T:
+    """Try the local cache first, so that a downloaded encoder never waits for the network."""
+    with _LOADING, _quiet():
+        for local in (True, False):
+            try:
+                return read(local_files_only=local)
+            except Exception as error:  # the hub, its HTTP client and the loaders share no base
+                failure = error
+    cause = (str(failure).strip() or type(failure).__name__).splitlines()[0]
+    raise StructpredError(
+        f"cannot load the encoder {name}: check the name and the connection to the Hugging Face "
+        f"hub, or give a folder that holds its files ({cause})"
+    ) from failure
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide the progress bar and the report on unused heads that each load would print."""
+    from transformers.utils import logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+@cache
+def _cpu_has_bfloat16() -> bool:
+    import torch
+
+    # Emulated bfloat16 is slower than float32, and older PyTorch cannot tell which it has.
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

@@ -100,6 +100,7 @@ class Greedy(Decoder):
             left_half=ints(edges),
             scored_after=ints(edges),
             pair=ints(edges),
+            queue=ints(edges, 2),
         )
         merges = search.empty_merges()
         backend.kernels.greedy(search.network, graphs, hierarchy, regions, links, merges, pairs)

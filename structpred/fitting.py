@@ -103,15 +103,19 @@ def make_shards(
     if schema.layout.is_chain:
         order = order[np.argsort(leaves[order], kind="stable")]
     parts = split_by_cost(order, leaves, schema.settings.shard_leaves)
-    classes, tags = ({n: i for i, n in enumerate(names)} for names in (schema.classes, schema.tags))
+    scale = len(parts) / len(inputs)
     return [
-        Shard(
-            schema.batch([inputs[i] for i in part]),
-            pack_references([resolve(inputs[i], correct[i], classes, tags) for i in part]),
-            scale=len(parts) / len(inputs),
-        )
+        make_shard(schema, [inputs[i] for i in part], [correct[i] for i in part], scale)
         for part in parts
     ]
+
+
+def make_shard(
+    schema: Schema, inputs: Sequence[Input], correct: Sequence[CorrectTrees], scale: float = 1.0
+) -> Shard:
+    classes, tags = ({n: i for i, n in enumerate(names)} for names in (schema.classes, schema.tags))
+    references = [resolve(*pair, classes, tags) for pair in zip(inputs, correct, strict=True)]
+    return Shard(schema.batch(inputs), pack_references(references), scale)
 
 
 def _classes(known: list[Label], correct: Sequence[CorrectTrees]) -> list[Label]:

@@ -102,7 +102,8 @@ class Links(NamedTuple):
     score: Floats
     left_half: Ints  # the half-edge at the left child, in the better order
     scored_after: Ints  # the newest node when the edge was last scored
-    pair: Ints
+    pair: Ints  # the edge's latest record
+    queue: Ints  # [edges, 2]: an edge to score, and one whose context it first takes in, or -1
 
 
 class Chart(NamedTuple):

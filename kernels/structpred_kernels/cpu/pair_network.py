@@ -59,6 +59,6 @@ def compose(network: Network, regions: Regions, links: Links, half: int, out: Fl
 
 
 @helper
-def is_wrong(a: int, b: int) -> bool:
-    """Whether regions that are assembling `a` and `b` must not merge."""
-    return a != VOID and b != VOID and (a != b or a < 0)
+def is_wrong(regions: Regions, a: int, b: int) -> Any:
+    first, second = regions.assembling[a], regions.assembling[b]
+    return first != VOID and second != VOID and (first != second or first < 0)

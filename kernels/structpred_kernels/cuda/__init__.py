@@ -1,0 +1,168 @@
+"""The kernels in CUDA C, compiled on first use. They take the same arguments as `cpu`'s."""
+
+import functools
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any, get_args
+
+import numpy as np
+
+from .. import records
+from ..records import (
+    AdamStep,
+    Chart,
+    Floats,
+    Graphs,
+    Hierarchy,
+    Ints,
+    Links,
+    Merges,
+    Network,
+    Pairs,
+    Recurrence,
+    Regions,
+    Tally,
+)
+
+SOURCES = ("arrays", "backprop", "chart", "greedy", "lstm", "reference")
+OPTIONS = ("--std=c++17",)
+THREADS, WARP = 128, 32
+MOST_BLOCKS = 1 << 20  # the elementwise kernels stride over whatever is beyond
+_C_TYPES = {np.float32: "float", np.int32: "int", np.int64: "long long", int: "int"}
+
+
+def source(name: str) -> str:
+    """One compilation unit: the constants and structs of `records`, the header and the file."""
+    lines = [f"constexpr int THREADS = {THREADS};"]
+    for key, value in vars(records).items():
+        if key.isupper():
+            lines.append(f"constexpr {'int' if type(value) is int else 'float'} {key} = {value};")
+        elif isinstance(value, type) and issubclass(value, tuple):
+            members = (
+                f"{_C_TYPES[element]}{'*' * is_array} {field};"
+                for field, element, is_array in _members(value)
+            )
+            lines.append(f"struct {key} {{ {' '.join(members)} }};")
+    texts = (files(__name__).joinpath(file).read_text() for file in ("common.cuh", f"{name}.cu"))
+    return "\n".join([*lines, *texts])
+
+
+@functools.cache
+def _members(record: type) -> list[tuple[str, Any, bool]]:
+    """Each field's name, the type of its numbers, and whether it is an array."""
+    return [
+        (field, get_args(kind)[1], True) if get_args(kind) else (field, kind, False)
+        for field, kind in record.__annotations__.items()
+    ]
+
+
+@functools.cache
+def _layout(record: type) -> np.dtype[Any]:
+    kinds = [
+        (field, np.uint64 if is_array else np.int32 if element is int else element)
+        for field, element, is_array in _members(record)
+    ]
+    return np.dtype(kinds, align=True)
+
+
+def _address(array: Any, element: Any) -> int:
+    if array.dtype != element or not array.flags.c_contiguous:
+        raise TypeError(f"a kernel needs a contiguous {np.dtype(element)} array, not {array.dtype}")
+    return int(array.data.ptr)
+
+
+def _argument(value: Any) -> Any:
+    if isinstance(value, tuple):  # CuPy passes a NumPy array of one element by value
+        members = zip(value, _members(type(value)), strict=True)
+        fields = (_address(v, element) if is_array else v for v, (_, element, is_array) in members)
+        return np.array([tuple(fields)], _layout(type(value)))
+    if isinstance(value, int):
+        return np.int64(value)
+    return np.uint64(_address(value, np.float32 if value.dtype.kind == "f" else np.int32))
+
+
+def _blocks(threads: int) -> int:
+    return -(-threads // THREADS)
+
+
+class Kernels:
+    """`make_module` is `cupy.RawModule`."""
+
+    def __init__(self, make_module: Callable[..., Any]) -> None:
+        module = functools.cache(lambda file: make_module(code=source(file), options=OPTIONS))
+        self._function = functools.cache(lambda file, name: module(file).get_function(name))
+
+    def _launch(self, file: str, name: str, blocks: int, *arguments: Any, shared: int = 0) -> None:
+        if blocks:
+            values = tuple(map(_argument, arguments))
+            self._function(file, name)((blocks,), (THREADS,), values, shared_mem=shared)
+
+    def add_rows(self, out: Floats, targets: Ints, x: Floats, sources: Ints, scales: Floats) -> None:
+        count, width = len(targets), out.shape[1]
+        blocks = min(_blocks(count * width), MOST_BLOCKS)
+        self._launch("arrays", "add_rows", blocks, out, targets, x, sources, scales, count, width)
+
+    def adam(
+        self, weights: Floats, gradient: Floats, mean: Floats, square: Floats, step: AdamStep
+    ) -> None:
+        blocks = min(_blocks(len(weights)), MOST_BLOCKS)
+        self._launch("arrays", "adam", blocks, weights, gradient, mean, square, step, len(weights))
+
+    def greedy(
+        self,
+        network: Network,
+        graphs: Graphs,
+        reference: Hierarchy,
+        regions: Regions,
+        links: Links,
+        merges: Merges,
+        pairs: Pairs,
+    ) -> None:
+        arguments = network, graphs, reference, regions, links, merges, pairs, len(regions.node)
+        self._launch("greedy", "greedy", len(graphs.pair_counts), *arguments)
+
+    def fill_diagonal(
+        self, network: Network, chart: Chart, width: int, begin: int, hidden: Floats
+    ) -> None:
+        cells = len(hidden) // chart.beam
+        arguments = network, chart, width, begin, hidden, cells
+        self._launch("chart", "fill_diagonal", _blocks(cells * WARP), *arguments)
+
+    def backtrack(
+        self, chart: Chart, leaf_offsets: Ints, entries: Ints, children: Ints, span: Ints
+    ) -> None:
+        trees = len(leaf_offsets) - 1
+        arguments = chart, leaf_offsets, entries, children, span, trees
+        self._launch("chart", "backtrack", _blocks(trees), *arguments)
+
+    def backpropagate(
+        self,
+        network: Network,
+        transposed: Floats,
+        pairs: Pairs,
+        d_scores: Floats,
+        d_vectors: Floats,
+        d_projected: Floats,
+        d_inputs: Floats,
+        d_context: Floats,
+    ) -> None:
+        gradients = d_scores, d_vectors, d_projected, d_inputs, d_context
+        trees = len(pairs.offsets) - 1
+        self._launch("backprop", "backpropagate", trees, network, transposed, pairs, *gradients)
+
+    def lstm_forward(self, lstm: Recurrence, recurrent: Floats) -> None:
+        self._launch("lstm", "lstm_forward", 2 * len(lstm.longest_first), lstm, recurrent)
+
+    def lstm_backward(
+        self, lstm: Recurrence, transposed: Floats, d_outputs: Floats, d_gates: Floats
+    ) -> None:
+        blocks, arguments = 2 * len(lstm.longest_first), (lstm, transposed, d_outputs, d_gates)
+        self._launch("lstm", "lstm_backward", blocks, *arguments, shared=4 * lstm.units)
+
+    def common_ancestors(self, parent: Ints, pairs: Ints, out: Ints) -> None:
+        self._launch("reference", "common_ancestors", _blocks(len(out)), parent, pairs, out, len(out))
+
+    def tally(self, reference: Hierarchy, leaf_offsets: Ints, children: Ints, out: Tally) -> None:
+        trees = len(leaf_offsets) - 1
+        arguments = reference, leaf_offsets, children, out, trees
+        self._launch("reference", "tally", _blocks(trees), *arguments)

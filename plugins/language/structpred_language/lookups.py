@@ -1,0 +1,110 @@
+"""Each word as a sum of learned vectors: for itself, its shape, and its first and last letters."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PrivateAttr
+
+import structpred as sp
+
+from .files import read_lines
+from .memo import Memo
+from .sentences import Sentence
+from .spelling import folded, shape
+from .tokenizer import directed_quotes
+from .vectors import read_vectors
+
+Length = Annotated[int, Field(ge=0, le=16)]
+
+_VECTOR_SCALE = 0.5  # the root mean square of the numbers of given word vectors, once scaled
+
+
+class WordLookups(sp.Featurizer):
+    """Its items are `Sentence`s."""
+
+    prefixes: Length = 3
+    suffixes: Length = 4
+    min_count: Annotated[int, Field(ge=1)] = 1  # rarer words are unknown
+    min_affix_types: Annotated[int, Field(ge=1)] = 3  # an affix of fewer words tells nothing new
+    vectors: str | None = None  # a GloVe or word2vec text file
+    vector_words: Annotated[int, Field(ge=0)] = 30_000  # taken from it beyond the treebank's
+
+    _ids: list[dict[str, int]] = PrivateAttr(default_factory=list)  # for each kind of part
+    _rows: Memo[bytes] = PrivateAttr()
+    _vectors: dict[str, NDArray[np.float16]] = PrivateAttr(default_factory=dict)
+
+    def fit_transform(self, examples: Sequence[sp.Example], device: Any = "auto") -> list[sp.Chain]:
+        sentences = [example.item for example in examples]
+        counts = Counter(word for s in sentences for word in directed_quotes(s.words))
+        words: Counter[str] = Counter()
+        for word, count in counts.items():
+            words[folded(word)] += count
+        if self.vectors is not None:
+            lines = read_lines(Path(self.vectors).expanduser())
+            self._vectors = read_vectors(lines, self.vectors, folded, words, self.vector_words)
+        common = [word for word, count in words.items() if count >= self.min_count]
+        _, *affixes = map(Counter, zip(*map(self._parts, counts), strict=True))
+        self._number(
+            [
+                sorted({*common, *self._vectors}),
+                *(
+                    sorted(p for p, n in kind.items() if n >= self.min_affix_types)
+                    for kind in affixes
+                ),
+            ]
+        )
+        return self.transform(sentences, device)
+
+    def transform(self, items: Sequence[Sentence], device: Any = "auto") -> list[sp.Chain]:
+        return [sp.Chain(lookups=ids) for ids in self.lookups(items)]
+
+    def lookups(self, sentences: Sequence[Sentence]) -> list[NDArray[np.int32]]:
+        """For each sentence, a row of ids for each word."""
+        rows = self._rows
+        packed = bytearray().join([rows[w] for s in sentences for w in directed_quotes(s.words)])
+        ids = np.frombuffer(packed, np.int32).reshape(-1, len(self._ids))
+        return by_sentence(ids, sentences)
+
+    def initial_lookups(self) -> NDArray[np.float32] | None:
+        if not self._vectors:
+            return None
+        given = np.stack(list(self._vectors.values())).astype(np.float32)
+        table = np.zeros((1 + len(self._ids[0]), given.shape[1]), np.float32)
+        table[[self._ids[0][word] for word in self._vectors]] = given
+        return table * np.float32(_VECTOR_SCALE / (np.sqrt(np.square(given).mean()) or 1))
+
+    def state(self) -> dict[str, Any]:
+        return {"parts": [list(ids) for ids in self._ids]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if len(state["parts"]) != len(self._parts("word")):
+            raise sp.StructpredError("its vocabulary was made for other prefixes or suffixes")
+        self._number(state["parts"])
+
+    def _number(self, kinds: Iterable[Sequence[str]]) -> None:
+        self._ids, first = [], 1
+        for parts in kinds:
+            self._ids.append(dict(zip(parts, range(first, first + len(parts)), strict=True)))
+            first += len(parts)
+        self._rows = Memo(self._row)
+
+    def _row(self, word: str) -> bytes:
+        ids = [known.get(part, 0) for known, part in zip(self._ids, self._parts(word), strict=True)]
+        return np.array(ids, np.int32).tobytes()
+
+    def _parts(self, word: str) -> list[str]:
+        key = folded(word)
+        prefixes = [key[:length] for length in range(1, self.prefixes + 1)]
+        suffixes = [key[-length:] for length in range(1, self.suffixes + 1)]
+        return [key, shape(word), *prefixes, *suffixes]
+
+
+def by_sentence(rows: Any, sentences: Sequence[Sentence]) -> list[Any]:
+    """An array with a row for each word, cut at the ends of the sentences."""
+    ends = np.cumsum([0, *(len(sentence.words) for sentence in sentences)]).tolist()
+    return [rows[start:end] for start, end in pairwise(ends)]

@@ -1,0 +1,83 @@
+"""A predicted caption, with the evidence for each of its words."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from structpred_caption.datasets import Picture
+from structpred_caption.detector import probabilities
+from structpred_caption.regions import Region, Regions
+from structpred_caption.system import Evidence
+from structpred_caption.words import END, Ids, Vocabulary, Words, detokenize
+
+
+class GroundedWord(NamedTuple):
+    word: str
+    probability: float
+    """The detector's, that a caption of this image holds the word."""
+    region: Region
+
+
+class Candidate(NamedTuple):
+    text: str
+    score: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Caption:
+    picture: Picture
+    size: tuple[int, int]
+    """The upright image's width and height."""
+    ranked: Ids
+    """The candidates, best first."""
+    scores: NDArray[Any]
+    detected: NDArray[np.bool_]
+    evidence: Evidence
+    """Of this image alone."""
+    regions: Regions
+    vocabulary: Vocabulary
+    read: Callable[[Any], Any]
+    """Decodes `picture.source` as the encoder saw it."""
+
+    @property
+    def tokens(self) -> Words:
+        return self.vocabulary.decode(self.ranked[0])
+
+    @property
+    def text(self) -> str:
+        return detokenize(self.tokens)
+
+    @cached_property
+    def words(self) -> list[GroundedWord]:
+        return self._grounded(self.ranked[0][self.ranked[0] != END])
+
+    @cached_property
+    def detections(self) -> list[GroundedWord]:
+        """The blackboard, likeliest word first."""
+        ids = np.flatnonzero(self.detected)
+        return self._grounded(ids[np.argsort(-self.evidence.hazards[0, ids], kind="stable")])
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """Best first, so the first is the caption itself."""
+        texts = (detokenize(self.vocabulary.decode(ids)) for ids in self.ranked)
+        return list(map(Candidate, texts, self.scores.tolist()))
+
+    def _grounded(self, ids: NDArray[Any]) -> list[GroundedWord]:
+        indices = self.evidence.regions[0, ids].tolist()
+        regions = {index: self.regions.region(index) for index in set(indices)}
+        chances = probabilities(self.evidence.hazards[0, ids]).tolist()
+        return [
+            GroundedWord(self.vocabulary.words[word], chance, regions[index])
+            for word, chance, index in zip(ids.tolist(), chances, indices, strict=True)
+        ]
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<Caption {self.text!r}>"

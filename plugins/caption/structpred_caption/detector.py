@@ -1,0 +1,104 @@
+"""Stage 1: which words an image shows, and where, learned from captions alone."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from structpred.backend import Array
+from structpred.layers import Backward, Dense, Dropout, Layer, Pass
+
+_LEAST_POSITIVES = 20
+"""Words in fewer dev images than this share one threshold: their own would be noise."""
+_LEAST_DETECTIONS = 3
+
+
+class Detections(NamedTuple):
+    """Arrays of [images, words]."""
+
+    hazards: Array
+    """-log P(the word is absent). It is the sum over regions, so the noisy-OR never underflows."""
+    regions: Array
+    """The region that speaks most for the word."""
+
+
+class NoisyOr(Layer):
+    """P(word) = 1 - prod over regions of (1 - sigmoid(region . v + image . u + b))."""
+
+    def __init__(self, region_width: int, summary_width: int, prior: Array, dropout: float) -> None:
+        self.local = Dense("detector.region", region_width, len(prior), scale=0)
+        self.context = Dense("detector.image", summary_width, len(prior), scale=0)
+        self.dropout = Dropout(dropout)
+        self._prior_hazards = -np.log1p(-prior)
+
+    def logits(self, run: Pass, regions: Array, summaries: Array) -> tuple[Array, Backward]:
+        images, count, width = regions.shape
+        local, back_local = self.local(run, regions.reshape(-1, width))
+        context, back_context = self.context(run, self.dropout(run, summaries)[0])
+        # With this offset, zero weights give each word its prior whatever the number of regions.
+        context += run.xp.asarray(np.log(self._prior_hazards / count), np.float32)
+        logits = local.reshape(images, count, -1)
+        logits += context[:, None]
+
+        def backward(d_logits: Array) -> None:
+            back_local(d_logits.reshape(images * count, -1), propagate=False)
+            back_context(d_logits.sum(axis=1), propagate=False)
+
+        return logits, backward
+
+    def forward(self, run: Pass, regions: Array, summaries: Array) -> tuple[Detections, Backward]:
+        xp = run.xp
+        logits, back_logits = self.logits(run, regions, summaries)
+        odds = xp.exp(logits.clip(-30, 30))
+        hazards = xp.log1p(odds).sum(axis=1)
+
+        def backward(d_hazards: Array) -> None:
+            back_logits(odds / (1 + odds) * d_hazards[:, None])
+
+        best = logits.argmax(axis=1) if run.gradients is None else None
+        return Detections(hazards, best), backward
+
+    def loss(self, run: Pass, regions: Array, summaries: Array, present: Array) -> float:
+        """The summed negative log-likelihood of which words the captions hold."""
+        xp = run.xp
+        (hazards, _), backward = self(run, regions, summaries)
+        chances = -xp.expm1(-hazards)
+        if run.gradients is not None:
+            backward(xp.where(present, 1 - 1 / chances, np.float32(1)))
+        return float(xp.where(present, -xp.log(chances), hazards).sum(dtype=np.float64))
+
+
+def probabilities(hazards: NDArray[Any]) -> NDArray[Any]:
+    chances: NDArray[Any] = -np.expm1(-hazards)
+    return chances
+
+
+def calibrate(hazards: NDArray[Any], present: NDArray[np.bool_], precision: float) -> NDArray[Any]:
+    """Each word's lowest hazard at which its detections on these images reach the precision."""
+    common = present.sum(axis=0) >= _LEAST_POSITIVES
+    thresholds = np.empty(hazards.shape[1], np.float32)
+    thresholds[common] = _lowest_thresholds(hazards[:, common], present[:, common], precision)
+    if not common.all():
+        hazards, present = (values[:, ~common].reshape(-1, 1) for values in (hazards, present))
+        thresholds[~common] = _lowest_thresholds(hazards, present, precision)
+    return thresholds
+
+
+def _lowest_thresholds(
+    hazards: NDArray[Any], present: NDArray[Any], precision: float
+) -> NDArray[Any]:
+    order = np.argsort(-hazards, axis=0, kind="stable")
+    hits = np.take_along_axis(present, order, axis=0)
+    # A threshold below the last hit would only add false detections.
+    precise = hits & (hits.cumsum(axis=0) >= precision * np.arange(1, len(hits) + 1)[:, None])
+    never = np.finfo(np.float32).max
+    ranked = np.take_along_axis(hazards, order, axis=0)
+    lowest: NDArray[Any] = ranked.min(axis=0, where=precise, initial=never)
+    return lowest
+
+
+def detected(hazards: NDArray[Any], thresholds: NDArray[Any]) -> NDArray[np.bool_]:
+    """The words above their thresholds, and always the three likeliest."""
+    chosen = hazards >= thresholds
+    np.put_along_axis(chosen, np.argsort(-hazards, axis=1)[:, :_LEAST_DETECTIONS], True, axis=1)
+    return chosen

@@ -1,0 +1,170 @@
+"""The parts of an image that a word can point at, and their features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+import structpred as sp
+from structpred.backend import Device, namespace, to_numpy
+from structpred.threads import serial_blas
+from structpred_caption.settings import CaptionSettings
+
+_WINDOW_SHARE = 3 / 8
+"""Of the image's side, for the windows of a grid."""
+
+
+class Region(NamedTuple):
+    """In pixels of the upright image."""
+
+    box: tuple[int, int, int, int]
+    """Left, top, right, bottom."""
+    outline: list[list[tuple[int, int]]] | None = None
+    """Closed polygons, for a node of the scene's tree."""
+
+
+class Regions(Protocol):
+    def pooling(self, grid: tuple[int, int]) -> NDArray[np.float32]:
+        """[regions, patches]: each patch's share of each region."""
+
+    def region(self, index: int) -> Region: ...
+
+
+@dataclass(frozen=True)
+class GridRegions:
+    """Overlapping windows, so many across and so many down."""
+
+    across: int
+    size: tuple[int, int]
+
+    def pooling(self, grid: tuple[int, int]) -> NDArray[np.float32]:
+        return _grid_pooling(self.across, grid)
+
+    def region(self, index: int) -> Region:
+        (top, bottom), (left, right) = _windows(self.across)[list(divmod(index, self.across))]
+        width, height = self.size
+        return Region(
+            (round(left * width), round(top * height), round(right * width), round(bottom * height))
+        )
+
+
+@cache
+def _windows(count: int) -> NDArray[np.float64]:
+    """Where each window starts and stops along a side of length 1."""
+    length = max(_WINDOW_SHARE, 1 / count)
+    starts = np.linspace(0, 1 - length, count)
+    return np.stack([starts, starts + length], axis=1)
+
+
+@cache
+def _grid_pooling(across: int, grid: tuple[int, int]) -> NDArray[np.float32]:
+    def shares(patches: int) -> Any:
+        starts, stops = _windows(across).T[:, :, None]
+        covered = np.diff(np.linspace(0, 1, patches + 1).clip(starts, stops))
+        return covered / (stops - starts)
+
+    return np.kron(*map(shares, grid)).astype(np.float32)
+
+
+class TreeRegions:
+    """The nodes of a scene's parse tree that are largest and last longest before merging."""
+
+    def __init__(self, scene: Any, count: int) -> None:
+        tree = scene.tree
+        heights = np.concatenate([np.zeros(tree.n_leaves), tree.heights])
+        lifetimes = np.where(tree.parents < 0, 1, heights[tree.parents] - heights)
+        # A small tree repeats its nodes, so that all images have as many regions.
+        nodes = np.resize(np.argsort(-lifetimes * np.sqrt(scene.areas), kind="stable"), count)
+        spans = tree.spans()
+        places = spans[: tree.n_leaves, 0]
+        self._members = (spans[nodes, :1] <= places) & (places < spans[nodes, 1:])
+        self._segments, self._size, self._boxes = scene.segments, scene.size, scene.boxes[nodes]
+
+    def pooling(self, grid: tuple[int, int]) -> NDArray[np.float32]:
+        (height, width), (rows, columns) = self._segments.shape, grid
+        patches = (np.arange(height) * rows // height)[:, None] * columns
+        patches = patches + np.arange(width) * columns // width
+        leaves, count = self._members.shape[1], rows * columns
+        cells = self._segments.astype(np.int64) * count + patches
+        areas = np.bincount(cells.ravel(), minlength=leaves * count).reshape(leaves, count)
+        covered = self._members.astype(np.float32) @ areas.astype(np.float32)
+        return np.asarray(covered / covered.sum(axis=1, keepdims=True), np.float32)
+
+    def region(self, index: int) -> Region:
+        from skimage.measure import approximate_polygon, find_contours
+
+        mask = np.pad(self._members[index][self._segments], 1)
+        scale = np.array(self._size) / self._segments.shape[::-1]
+        corners = (
+            approximate_polygon(line, 1.0)[:, ::-1] - 0.5 for line in find_contours(mask, 0.5)
+        )
+        outline = [list(map(tuple, np.rint(c * scale).astype(int).tolist())) for c in corners]
+        return Region(tuple(np.rint(self._boxes[index]).astype(int).tolist()), outline)
+
+
+class View(NamedTuple):
+    """An image as the encoder saw it."""
+
+    regions: NDArray[Any]
+    """[regions, width]"""
+    summary: NDArray[Any]
+    """[2 * width]: the encoder's own summary, then the mean of the patches."""
+    layout: Regions
+    size: tuple[int, int]
+
+
+class Features(NamedTuple):
+    """The arrays of several views."""
+
+    regions: NDArray[Any]
+    summaries: NDArray[Any]
+
+    @classmethod
+    def of(cls, views: Sequence[View]) -> "Features":
+        regions = np.array([view.regions for view in views], np.float16)
+        return cls(regions, np.array([view.summary for view in views], np.float16))
+
+    @classmethod
+    def join(cls, parts: Sequence["Features"]) -> "Features":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def select(self, rows: Any) -> "Features":
+        return Features(self.regions[rows], self.summaries[rows])
+
+
+class Viewer:
+    """Runs the image encoder and pools its patches into regions."""
+
+    def __init__(self, settings: CaptionSettings, device: Device) -> None:
+        if settings.featurizer is None:
+            raise sp.StructpredError("no featurizer is chosen: use the preset `pretrained`")
+        self.featurizer: Any = settings.featurizer.model_copy(deep=True)
+        self._settings, self._device = settings, device
+
+    def look(self, items: Sequence[Any]) -> list[View]:
+        graphs = self.featurizer.transform(items, self._device)
+        if not hasattr(graphs[0], "grid"):
+            raise sp.StructpredError("captions need a featurizer of patches, like image-patches")
+        across, layouts = self._settings.grid, list[Regions]()
+        if self._settings.regions == "tree":
+            layouts += (TreeRegions(scene, across**2) for scene in self._scenes.predict(items))
+        else:
+            layouts += (GridRegions(across, graph.size) for graph in graphs)
+        views = []
+        with serial_blas():
+            for graph, layout in zip(graphs, layouts, strict=True):
+                patches = graph.features
+                regions = namespace(patches).asarray(layout.pooling(graph.grid)) @ patches
+                summary = np.append(to_numpy(graph.summary), to_numpy(patches.mean(axis=0)))
+                views.append(View(to_numpy(regions), summary, layout, graph.size))
+        return views
+
+    @cached_property
+    def _scenes(self) -> Any:
+        model = sp.load(self._settings.scene_model, self._device)
+        if type(model) is not sp.registry.get("modality", "vision"):
+            raise sp.StructpredError(f"{self._settings.scene_model} is not a vision model")
+        return model

@@ -1,0 +1,72 @@
+"""The settings of a caption model."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field
+
+import structpred as sp
+
+Generators: TypeAlias = Literal["maxent", "recurrent", "both"]
+Reranking: TypeAlias = Literal["none", "similarity", "consensus"]
+
+Width = Annotated[int, Field(ge=1, le=4096)]
+Beam = Annotated[int, Field(ge=1, le=500)]
+ListSize = Annotated[int, Field(ge=1, le=5000)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class DetectorSettings(sp.Settings):
+    precision: Annotated[float, Field(gt=0, le=1)] = 0.5
+    dropout: Share = 0.2
+    trainer: sp.Trainer = sp.Adam(effort=0.08, learning_rate=1e-3, weight_decay=0)
+
+
+class MaxentSettings(sp.Settings):
+    beam: Beam = 24
+    candidates: ListSize = 60
+    coverage: Annotated[float, Field(ge=0)] = 1.5  # the reward for each detected word used
+    min_ngram_count: Annotated[int, Field(ge=1)] = 2
+    trainer: sp.Trainer = sp.Adam(effort=0.1, learning_rate=0.15, weight_decay=0.05)
+
+
+class RecurrentSettings(sp.Settings):
+    beam: Beam = 16
+    candidates: ListSize = 50
+    width: Width = 128
+    units: Width = 256
+    dropout: Share = 0.3
+    trainer: sp.Trainer = sp.Adam(effort=0.4, learning_rate=4e-3, weight_decay=0.1)
+
+
+class SimilaritySettings(sp.Settings):
+    width: Width = 128
+    trigrams: Annotated[int, Field(ge=1)] = 3000
+    smoothing: Annotated[float, Field(gt=0, le=100)] = 10.0
+    dropout: Share = 0.4
+    trainer: sp.Trainer = sp.Adam(effort=0.15, learning_rate=4e-3, weight_decay=0.1)
+
+
+class CaptionSettings(sp.Settings):
+    images: Path | None = None
+    subset: bool = False  # lets `score` leave out the images that have no prediction
+
+    generator: Generators = "both"
+    rerank: Reranking = "consensus"
+    max_length: Annotated[int, Field(ge=1, le=100)] = 18
+
+    featurizer: sp.Featurizer | None = None
+    regions: Literal["grid", "tree"] = "grid"
+    grid: Annotated[int, Field(ge=1, le=16)] = 6
+    scene_model: str = "scenes"
+    max_words: Annotated[int, Field(ge=1, le=50_000)] = 5000
+    holdout: Share = 0.1
+    epochs: Annotated[int, Field(ge=1)] | None = None  # of every stage
+    detector: DetectorSettings = DetectorSettings()
+    maxent: MaxentSettings = MaxentSettings()
+    recurrent: RecurrentSettings = RecurrentSettings()
+    similarity: SimilaritySettings = SimilaritySettings()
+
+    def to_state(self) -> dict[str, Any]:
+        # These describe one command's data, so they must not follow the model to the next.
+        return {k: v for k, v in super().to_state().items() if k not in ("images", "subset")}

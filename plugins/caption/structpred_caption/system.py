@@ -1,0 +1,169 @@
+"""The trained stages, and what each computes from an image's features."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import structpred as sp
+from structpred.backend import Backend, Device, to_numpy
+from structpred.layers import Pass, Weights
+from structpred.storage import State
+from structpred_caption.checks import checked, checked_strings, require
+from structpred_caption.detector import NoisyOr, detected, probabilities
+from structpred_caption.maxent import Blackboard, MaxentGenerator, NgramTable
+from structpred_caption.memory import Memory
+from structpred_caption.recurrent import RecurrentGenerator
+from structpred_caption.regions import Features
+from structpred_caption.search import Hypotheses, beam_search, log_likelihoods
+from structpred_caption.settings import CaptionSettings
+from structpred_caption.similarity import Similarity, Speller
+from structpred_caption.words import Ids, Vocabulary, Words
+
+GENERATORS = ("maxent", "recurrent")
+_SENTENCES_AT_ONCE = 128
+
+
+class Schema(NamedTuple):
+    """What the training data decides before any weight is learned."""
+
+    words: list[str]
+    trigrams: list[str]
+    ngrams: NgramTable
+    prior: NDArray[np.float32]
+    """The share of training images whose captions hold each word."""
+    region_moments: NDArray[np.float32]
+    """The features' means, then their standard deviations."""
+    summary_moments: NDArray[np.float32]
+
+    def state(self) -> State:
+        return self._asdict() | {"ngrams": self.ngrams._asdict()}
+
+    @classmethod
+    def restore(cls, state: State) -> "Schema":
+        words = checked_strings(state, "words")
+        size = len(Vocabulary(words))
+        prior = checked(state, "prior", np.float32, size)
+        regions = checked(state, "region_moments", np.float32, 2, None)
+        summaries = checked(state, "summary_moments", np.float32, 2, 2 * regions.shape[1])
+        require(prior.min() > 0 and prior.max() < 1, "prior")
+        require(min(regions[1].min(), summaries[1].min()) > 0, "moments")
+        ngrams = NgramTable.restore(state["ngrams"], size)
+        return cls(words, checked_strings(state, "trigrams"), ngrams, prior, regions, summaries)
+
+
+class Evidence(NamedTuple):
+    """All that the later stages know of some images, on the host."""
+
+    summaries: NDArray[Any]
+    """Standardized."""
+    hazards: NDArray[Any]
+    regions: NDArray[Any]
+    """For each image and word, the region that shows it best."""
+
+    def select(self, rows: Any) -> "Evidence":
+        return Evidence(*(part[rows] for part in self))
+
+    @classmethod
+    def join(cls, parts: Sequence["Evidence"]) -> "Evidence":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def gists(self) -> NDArray[Any]:
+        """The encoder's own summaries, by which images are compared with one another."""
+        return self.summaries[:, : self.summaries.shape[1] // 2]
+
+
+class System:
+    """Training fills in the weights, the thresholds and the memory."""
+
+    thresholds: NDArray[np.float32]
+    memory: Memory
+
+    def __init__(self, schema: Schema, settings: CaptionSettings, device: Device) -> None:
+        self.schema, self.settings, self.device = schema, settings, device
+        self.vocabulary, self.speller = Vocabulary(schema.words), Speller(schema.trigrams)
+        self.weights: dict[str, Weights] = {}
+        words, width = len(self.vocabulary), schema.region_moments.shape[1]
+        recurrent, similarity = settings.recurrent, settings.similarity
+        self.layers: dict[str, Any] = {
+            "detector": NoisyOr(width, 2 * width, schema.prior, settings.detector.dropout),
+            "maxent": MaxentGenerator(schema.prior, schema.ngrams),
+            "recurrent": RecurrentGenerator(
+                2 * width, words, recurrent.width, recurrent.units, recurrent.dropout
+            ),
+            "similarity": Similarity(
+                2 * width,
+                len(schema.trigrams),
+                similarity.width,
+                similarity.smoothing,
+                similarity.dropout,
+            ),
+        }
+
+    @property
+    def backend(self) -> Backend:
+        return sp.get_backend(self.device)
+
+    def standardize(self, features: Features) -> Features:
+        moments = self.schema.region_moments, self.schema.summary_moments
+        if features.regions.shape[2] != moments[0].shape[1]:
+            raise sp.StructpredError("the model was trained with another image encoder")
+        return Features(*((x - m[0]) / m[1] for x, m in zip(features, moments, strict=True)))
+
+    def observe(self, features: Features) -> Evidence:
+        features = self.standardize(features)
+        found, _ = self.layers["detector"](self._run("detector"), *self.backend.put(features))
+        return Evidence(features.summaries, *map(to_numpy, found))
+
+    def blackboard(self, hazards: NDArray[Any]) -> Blackboard:
+        surprise = np.log(probabilities(hazards) / self.schema.prior).clip(-5, 5)
+        return Blackboard(detected(hazards, self.thresholds), surprise)
+
+    def search(self, generator: str, evidence: Evidence) -> Hypotheses:
+        width = getattr(self.settings, generator).beam
+        return beam_search(*self._generating(generator, evidence), width, self.settings.max_length)
+
+    def likelihoods(self, generator: str, evidence: Evidence, ids: Ids, images: Any) -> Any:
+        return log_likelihoods(*self._generating(generator, evidence), ids, images)
+
+    def image_vectors(self, evidence: Evidence) -> Any:
+        tower, summaries = self.layers["similarity"].image, self.backend.put(evidence.summaries)
+        return to_numpy(tower(self._run("similarity"), summaries)[0])
+
+    def sentence_vectors(self, ids: Ids, words: Sequence[str]) -> Any:
+        layer, run = self.layers["similarity"], self._run("similarity")
+        parts = np.split(ids, range(_SENTENCES_AT_ONCE, len(ids), _SENTENCES_AT_ONCE))
+        spelled = (self.backend.put(self.speller.spell(part, words)) for part in parts)
+        return np.concatenate([to_numpy(layer(run, text)[0]) for text in spelled])
+
+    def text_vectors(self, sentences: Sequence[Words]) -> Any:
+        """Of any sentences, with words outside the vocabulary too."""
+        spoken = Vocabulary.of_all(sentences)
+        return self.sentence_vectors(spoken.encode(sentences), spoken.words)
+
+    def _run(self, stage: str) -> Pass:
+        return Pass(self.backend, self.weights[stage])
+
+    def _generating(self, generator: str, evidence: Evidence) -> tuple[Pass, Any, Any]:
+        given = self.blackboard(evidence.hazards) if generator == "maxent" else evidence.summaries
+        return self._run(generator), self.layers[generator], self.backend.put(given)
+
+    def state(self) -> State:
+        return {
+            "schema": self.schema.state(),
+            "weights": {name: part.state(np.float16) for name, part in self.weights.items()},
+            "thresholds": self.thresholds,
+            "memory": self.memory.state(),
+        }
+
+    @classmethod
+    def restore(cls, state: State, settings: CaptionSettings, device: Device) -> "System":
+        system = cls(Schema.restore(state["schema"]), settings, device)
+        for name, layer in system.layers.items():
+            weights = Weights.restore(layer.parameters(), state["weights"][name])
+            system.weights[name] = weights.to(system.backend)
+        system.thresholds = checked(state, "thresholds", np.float32, len(system.vocabulary))
+        system.memory = Memory.restore(state["memory"], system.schema.region_moments.shape[1])
+        return system

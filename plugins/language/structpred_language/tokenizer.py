@@ -67,15 +67,16 @@ class Tokenizer(Settings):
         splits_at = "".join(m for m in "-/" if before[m].total() > joined[m].total())
         prefixes = usually_joined["-"].items() if "-" in splits_at else ()
         first = Counter(sentence[0] for sentence in sentences)
+        starters = {
+            word.lower()
+            for word, count in first.items()
+            if word.istitle() and words[word.lower()] > 1 and count > max(1, words[word] / 2)
+        }
         return cls(
             abbreviations=tuple(sorted(word for word in usually_joined["."] if len(word) > 1)),
-            sentence_starters=sorted(
-                word.lower()
-                for word, count in first.items()
-                if word.istitle() and words[word.lower()] > 1 and count > max(1, words[word] / 2)
-            ),
+            sentence_starters=tuple(sorted(starters)),
             splits_at=splits_at,
-            bound_prefixes=sorted(word for word, lead in prefixes if lead > 1 and word.isalpha()),
+            bound_prefixes=tuple(sorted(w for w, lead in prefixes if lead > 1 and w.isalpha())),
             respells_quotes=words["``"] > words['"'] + words["“"],
         )
 

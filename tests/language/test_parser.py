@@ -1,0 +1,139 @@
+import io
+import json
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import nltk
+import pytest
+
+import structpred as sp
+from structpred.testing import check_modality
+from structpred_language.parse import correct_trees
+from structpred_language.treebank import parse_brackets
+
+HOUSE = "(TOP (S (NP (DT the) (NN house)) (VP (VBZ has) (NP (DT a) (JJ red) (NN door))) (. .)))"
+TEXT = "the house has a red door."
+
+
+def test_it_learns_a_grammar(parser, treebank):
+    assert parser.evaluate(parser.read_examples([treebank]))["exact_match"] == 1
+    assert [str(parse) for parse in parser.predict([TEXT, ["open", "it"], "", []])] == [
+        HOUSE,
+        "(TOP (S (VP (VB open) (NP (PRP it)))))",
+        "",
+        "",
+    ]
+
+
+@pytest.mark.parametrize(("preset", "settings"), [("fast", {}), ("paper", {"layers": 0})])
+def test_conformance(small_parser, treebank, preset, settings):
+    check_modality(small_parser(preset, epochs=2, **settings), [treebank])
+
+
+def test_the_paper_preset_learns(small_parser, treebank):
+    model = small_parser("paper", layers=0, epochs=40)
+    examples = model.read_examples([treebank])
+    assert model.fit(examples).evaluate(examples)["unlabeled_f1"] > 0.9
+
+
+def test_binarizing_leaves_one_right_branching_tree():
+    (tree,) = parse_brackets("(S (NP (A a) (B b) (C c)) (D d) (E e))")
+    assert correct_trees(tree).parents.tolist() == [5, 5, 5, 6, 6, 6, -1]
+    binary = correct_trees(tree, binarize=True)
+    assert sorted(binary.parents.tolist()) == [-1, 5, 5, 6, 6, 7, 7, 8, 8]
+    assert binary.parents[1] == binary.parents[2] and binary.parents[3] == binary.parents[4]
+
+
+def test_a_parse_in_python(parser):
+    (parse,) = parser.predict([TEXT])
+    assert parse.to_nltk() == nltk.Tree.fromstring(HOUSE)
+    assert [TEXT[a:b] for a, b in parse.offsets] == parse.words
+    assert parse.vectors.shape == (13, 24)
+    binary = parse.to_nltk(binary=True)
+    assert max(len(node) for node in binary.subtrees()) == 2
+    assert {node.label() for node in binary.subtrees() if "@" in node.label()} == {"@S", "@NP"}
+    assert [str(p) for p in parser.parse_text(f"{TEXT} {TEXT}")] == [HOUSE, HOUSE]
+
+
+@pytest.mark.parametrize("items", [TEXT, [["a", ""]], [None], [[1]], [["a"] * 801]])
+def test_bad_items_are_refused(parser, items):
+    with pytest.raises(sp.StructpredError):
+        parser.predict(items)
+
+
+def test_line_n_out_is_line_n_in(command, model_file, tmp_path):
+    lines = ["the house has a red door .", "", "f(x) )", "a " * 801, "cat", "a " * 600]
+    (tmp_path / "in.txt").write_bytes(("\ufeff" + "\r\n".join(lines)).encode())
+    status, output, messages = command("predict", model_file, tmp_path / "in.txt", "--tokenized")
+    assert status != 0 and "in.txt, line 4: a sentence of 801 words" in messages
+    trees = output.splitlines()
+    assert trees[0] == HOUSE
+    assert [next(parse_brackets(tree)).words if tree else [] for tree in trees[1:]] == [
+        [],
+        ["f-LRB-x-RRB-", "-RRB-"],
+        [],
+        ["cat"],
+        ["a"] * 600,
+    ]
+
+
+def test_json_from_a_pipe(command, model_file, monkeypatch):
+    text = f"open (it)\n\n  {TEXT}"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    output = command("predict", model_file, "--format", "json")[1]
+    first, second = map(json.loads, output.splitlines())
+    assert [text[a:b] for a, b in first["offsets"]] == first["words"] == ["open", "(", "it", ")"]
+    assert [(p["label"], text[slice(*p["offsets"])]) for p in second["phrases"]] == [
+        ("S", TEXT),
+        ("NP", "the house"),
+        ("VP", "has a red door"),
+        ("NP", "a red door"),
+    ]
+
+
+def test_pretty(command, model_file):
+    assert command("predict", model_file, "--text", TEXT, "--format", "pretty")[1] == (
+        "(TOP\n"
+        "  (S\n"
+        "    (NP (DT the) (NN house))\n"
+        "    (VP (VBZ has)\n"
+        "      (NP (DT a) (JJ red) (NN door)))\n"
+        "    (. .)))\n"
+    )
+
+
+def test_words_stay_text_in_svg(parser):
+    words = ["<script>", "&amp;", "]]>", '"', "a\x01"]
+    picture = ElementTree.fromstring(parser.predict([words])[0].to_svg())
+    shown = [node.text for node in picture if node.get("fill") == "black"]
+    assert shown == [*words[:-1], "a\ufffd"]
+
+
+def test_predicting_for_a_treebank_parses_its_words(command, model_file, treebank):
+    assert command("predict", model_file, treebank)[1] == treebank.read_text()
+
+
+def test_neighbors(command, model_file, tmp_path):
+    (tmp_path / "corpus.txt").write_text(f"open it\n\n{TEXT}\nshe sees it.\nshe sees it.\n")
+    output = command("neighbors", model_file, tmp_path / "corpus.txt", "--query", "she sees it.")[1]
+    whole, phrases = (part.splitlines()[1:] for part in output.split("\n\n"))
+    assert whole[0] == "1.000\tS\tshe sees it ." and len(whole) == 3
+    similarities = [float(line.split("\t")[0]) for line in phrases]
+    assert similarities == sorted(similarities, reverse=True)
+    assert any(line.endswith("VP\tsees it") for line in phrases)
+
+
+def test_ignored_labels_are_not_read(small_parser, tmp_path):
+    (tmp_path / "t.mrg").write_text("( (TITLE (NP (NN Cats))))")
+    (example,) = small_parser(ignore_labels=["TITLE"]).read_examples([tmp_path / "t.mrg"])
+    assert str(example.reference) == "(TOP (NP (NN Cats)))"
+
+
+def test_plain_and_tokenized_text_need_no_nltk(model_file):
+    script = (
+        "import sys, structpred as sp;"
+        f"sp.load({str(model_file)!r}).predict([{TEXT!r}, ['is', \"n't\"]]);"
+        "assert not {'nltk', 'torch', 'sklearn'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

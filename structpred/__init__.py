@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .metrics import Purity as Purity
     from .modality import Modality as Modality
     from .model import Model as Model
+    from .rounds import Rounds as Rounds
     from .settings import Settings as Settings
     from .threads import parallel_map as parallel_map
     from .trainers import LBFGS as LBFGS
@@ -60,6 +61,7 @@ _NAMES_BY_MODULE = {
     "modality": ["Modality"],
     "model": ["Model"],
     "registry": ["registry"],
+    "rounds": ["Rounds"],
     "settings": ["Settings"],
     "threads": ["parallel_map"],
     "trainers": ["Adam", "LBFGS", "Trainer"],

@@ -71,7 +71,7 @@ class Backend:
         if self.name == "cpu":
             return 16 << 20  # stays in cache
         free: int = self.xp.cuda.Device().mem_info[0]
-        return min((free + self.xp.get_default_memory_pool().free_bytes()) // 4, 4 << 30)  # type: ignore[no-any-return]
+        return min((free + self.xp.get_default_memory_pool().free_bytes()) // 4, 4 << 30)
 
 
 def to_numpy(array: Array) -> Any:

@@ -37,6 +37,14 @@ class Batch(NamedTuple):
     def n_merges(self) -> int:
         return self.n_leaves - self.n_trees
 
+    def weighted(self, units: Sequence[float]) -> "Batch":
+        """With sizes and boundaries in these two units, as the kernels take them."""
+        sizes, boundaries = (
+            np.clip(values / unit, 1e-12, 1e12).astype(np.float32)
+            for values, unit in zip((self.sizes, self.boundaries), units, strict=True)
+        )
+        return self._replace(sizes=sizes, boundaries=boundaries)
+
 
 class Scaling(NamedTuple):
     """Statistics of the training inputs: rows of means and of inverse standard deviations."""
@@ -67,14 +75,9 @@ class Scaling(NamedTuple):
             values *= inverse
             return xp.clip(values, -clip, clip, out=values).astype(np.float32, copy=False)
 
-        def rescale(values: Array, unit: float) -> Array:
-            return np.clip(values / unit, 1e-12, 1e12).astype(np.float32)
-
-        return batch._replace(
+        return batch.weighted(self.units)._replace(
             features=standardize(batch.features, self.features),
             edge_features=standardize(batch.edge_features, self.edge_features),
-            sizes=rescale(batch.sizes, self.units[0]),
-            boundaries=rescale(batch.boundaries, self.units[1]),
         )
 
 
@@ -120,11 +123,19 @@ class Layout(NamedTuple):
         widths = item.features.shape[1], item.lookups.shape[1], item.edge_features.shape[1]
         return cls(isinstance(item, Chain), *widths)
 
+    @classmethod
+    def shared_by(cls, inputs: Sequence[Input]) -> "Layout":
+        # An input without edges says nothing of the edge features.
+        with_edges = (item for item in inputs if len(getattr(item, "edges", ())))
+        layout = cls.of(next(with_edges, inputs[0]))
+        layout.check(inputs)
+        return layout
+
     def check(self, inputs: Sequence[Input]) -> None:
         for index, item in enumerate(inputs):
             found = self.of(item)
             if found != self and (len(item.edges) or found[:3] != self[:3]):
-                raise StructpredError(f"input {index} is {found}, but the model's are each {self}")
+                raise StructpredError(f"input {index} is {found}, where {self} is expected")
 
     def __str__(self) -> str:
         return (

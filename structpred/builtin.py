@@ -5,7 +5,11 @@ from .hooks import hookimpl
 
 @hookimpl
 def structpred_decoders() -> dict[str, str]:
-    return {"greedy": "structpred.decoders:Greedy", "beam": "structpred.decoders:Beam"}
+    return {
+        "greedy": "structpred.decoders:Greedy",
+        "beam": "structpred.decoders:Beam",
+        "rounds": "structpred.rounds:Rounds",
+    }
 
 
 @hookimpl

@@ -30,8 +30,8 @@ def checkpointing(job: Job, output: Path, files: Sequence[Path], recipe: Any) ->
     elif job.resume:
         job.say("there is no checkpoint to resume from, so training starts at the beginning")
     yield
-    for file in home.glob("*/*stage-*"):
-        file.unlink()
+    for stage in home.glob("*/*stage-*"):
+        stage.unlink()
     for folder in (*home.glob("*/"), home):
         with suppress(OSError):
             folder.rmdir()

@@ -74,7 +74,10 @@ def _local_cluster(workers: int, device: Device) -> Iterator[Any]:
         options = {"nthreads": 1, "memory_limit": None, "silence_logs": logging.CRITICAL}
         return {"cls": Nanny, "options": {**local, **options, "env": environment}}
 
-    quiet = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+    quiet: dict[str, Any] = {
+        "distributed.scheduler.http.routes": [],
+        "distributed.worker.http.routes": [],
+    }
     with (
         dask.config.set({**quiet, "distributed.worker.profile.enabled": False}),
         SpecCluster(

@@ -73,10 +73,10 @@ def new_model(
         return model
     if preset is not None:
         raise StructpredError("--init keeps the settings of its model, so it takes no --preset")
-    model = load(init, device, *changes, seed=seed)
-    if not isinstance(model, kind):
+    start: Modality[Any] = load(init, device, *changes, seed=seed)
+    if type(start) is not kind:
         raise StructpredError(f"{init} is not a {modality} model")
-    return model
+    return start
 
 
 def predict(

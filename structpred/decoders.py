@@ -9,7 +9,7 @@ from pydantic import Field
 from structpred_kernels.records import VOID, Chart, Graphs, Hierarchy, Links, Pairs, Regions
 
 from .backend import Array, to_numpy
-from .derivation import HELD, Derivation, Search
+from .derivation import HELD, Derivation, Search, activate
 from .errors import StructpredError
 from .settings import Component
 
@@ -48,7 +48,7 @@ class Greedy(Decoder):
         xp, batch = search.backend.xp, search.batch
         pairs = search.empty_pairs(search.backend.ints(0), 0)
         derivation, counts = self._run(search, cost, pairs)
-        if search.reference is None:
+        if not search.recording:
             return derivation
         # The first run told how many pairs there are; the second records them.
         offsets = xp.concatenate([xp.zeros(1, np.int32), xp.cumsum(counts, dtype=np.int32)])
@@ -175,7 +175,7 @@ class Beam(Decoder):
         return chart, [0, *np.cumsum(to_numpy(present.sum(axis=1))).tolist()]
 
     def _best_trees(self, search: Search, chart: Chart) -> Derivation:
-        backend, batch, gain = search.backend, search.batch, search.network.gain
+        backend, batch = search.backend, search.batch
         xp, leaves, count = backend.xp, batch.n_leaves, batch.n_merges
         merges, entries, span = search.empty_merges(), backend.ints(count), backend.ints(count, 2)
         backend.kernels.backtrack(chart, batch.leaf_offsets, entries, merges.children, span)
@@ -185,7 +185,7 @@ class Beam(Decoder):
         )
         inputs += chart.outer[span[:, 0], 0] + chart.outer[span[:, 1], 1]
         hidden = merges.vectors[leaves:]
-        hidden[...] = 1 - gain + gain * xp.tanh(gain * inputs)
+        hidden[...] = activate(search.network, inputs)
         merges.scores[...] = hidden @ search.network.score
         merges.wrong[...] = 0 if search.reference is None else ~search.reference.is_right(*span.T)
         offsets = batch.leaf_offsets - xp.arange(batch.n_trees + 1, dtype=np.int32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from structpred_kernels.records import GEOMETRY_FEATURES, Merges, Network, Pairs
 
-from .backend import Array, Backend
+from .backend import Array, Backend, namespace
 from .batch import Batch
 from .reference import Reference
 
@@ -24,13 +24,14 @@ class Activations(NamedTuple):
 
 @dataclass(frozen=True)
 class Search:
-    """All that a decoder needs. A search with a `reference` is one for training."""
+    """All that a decoder needs."""
 
     backend: Backend
     batch: Batch
     network: Network
     activations: Activations
     reference: Reference | None = None
+    recording: bool = False  # whether the pairs are wanted, for backpropagation
 
     def empty_merges(self) -> Merges:
         backend, batch = self.backend, self.batch
@@ -60,6 +61,10 @@ class Derivation(NamedTuple):
     merges: Merges
     pairs: Pairs
     pair_of_edge: Array  # the first pair that has each edge's context
+
+
+def activate(network: Network, x: Array) -> Array:
+    return 1 - network.gain + network.gain * namespace(x).tanh(network.gain * x)
 
 
 class Gradient(NamedTuple):

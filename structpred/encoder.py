@@ -8,7 +8,7 @@ from .backend import Array
 from .batch import Batch, Layout
 from .derivation import Activations
 from .layers import Backward, BiLSTM, Dense, Dropout, Layer, Lookup, Parameter, Pass
-from .model_settings import ModelSettings
+from .model_settings import Resolved
 
 
 class Stem(Layer):
@@ -96,7 +96,7 @@ class Means(NamedTuple):
 class Mixing(Layer):
     """The layers that let each leaf see the others."""
 
-    def __init__(self, inputs: int, settings: ModelSettings) -> None:
+    def __init__(self, inputs: int, settings: Resolved) -> None:
         hidden, depth = settings.hidden, settings.layers
         self.recurrent = settings.mixing == "recurrent"
         self.outputs = hidden if depth else inputs
@@ -135,7 +135,7 @@ class Mixing(Layer):
 class EdgeContext(Layer):
     """A small network over |a - b|, a * b and the edge's own features."""
 
-    def __init__(self, inputs: int, layout: Layout, settings: ModelSettings) -> None:
+    def __init__(self, inputs: int, layout: Layout, settings: Resolved) -> None:
         compared = settings.edge_width // 2
         self.ends = Dense("edge.ends", inputs, compared)
         self.hidden = Dense(
@@ -165,7 +165,7 @@ class EdgeContext(Layer):
 class GapContext(Layer):
     """Context for a chain. Each gap, the two ends included, can open, split or close a span."""
 
-    def __init__(self, inputs: int, layout: Layout, settings: ModelSettings) -> None:
+    def __init__(self, inputs: int, layout: Layout, settings: Resolved) -> None:
         # After an LSTM, what has been read up to the gap from each side says all.
         halved = settings.mixing == "recurrent" and settings.layers > 0
         self.seen = inputs // 2 if halved else inputs
@@ -198,7 +198,7 @@ class GapContext(Layer):
 class NoContext(Layer):
     """The bias alone, as in the paper's Equation 7."""
 
-    def __init__(self, inputs: int, layout: Layout, settings: ModelSettings) -> None:
+    def __init__(self, inputs: int, layout: Layout, settings: Resolved) -> None:
         self.width = settings.width
 
     def parameters(self) -> dict[str, Parameter]:
@@ -217,7 +217,7 @@ class NoContext(Layer):
 class Encoder(Layer):
     """Gives the activations, and the leaves' wider vectors from which tags are read."""
 
-    def __init__(self, layout: Layout, ids: int, settings: ModelSettings) -> None:
+    def __init__(self, layout: Layout, ids: int, settings: Resolved) -> None:
         looked_up = not settings.layers and not layout.features  # Equation 2; otherwise 1
         width = settings.width if looked_up else settings.embedding
         self.stem = Stem(layout, ids, width, settings.lookup_dropout)
@@ -234,7 +234,7 @@ class Encoder(Layer):
         x, back_stem = self.stem(run, batch)
         x, back_dropout = self.dropout(run, x)
         x, back_mixing = self.mixing(run, x, batch)
-        leaves, back_leaf = self.leaf(run, x) if self.leaf else (x, lambda dy: dy)
+        leaves, back_leaf = self.leaf(run, x) if self.leaf else Dropout(0)(run, x)
         context, back_context = self.context(run, x, batch)
 
         def backward(gradient: Activations, d_wide: Array) -> None:

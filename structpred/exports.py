@@ -68,7 +68,8 @@ def dendrogram(tree: "Tree") -> str | None:
     x = margin + np.concatenate([np.zeros(leaves), 4 + 300 * np.minimum(tree.heights, 1.1)])
     y = 7.0 * tree.spans().sum(axis=1)
     shapes = [
-        f'<text x="{margin - 4}" y="{y[leaf] + 4:g}" text-anchor="end">{html.escape(texts[leaf])}</text>'
+        f'<text x="{margin - 4}" y="{y[leaf] + 4:g}" text-anchor="end">'
+        f"{html.escape(texts[leaf])}</text>"
         for leaf in range(leaves)
     ]
     for node, (a, b) in enumerate(tree.children.tolist(), leaves):
@@ -78,6 +79,7 @@ def dendrogram(tree: "Tree") -> str | None:
             f"<title>{html.escape(texts[node])}: {tree.scores[node - leaves]:.3f}</title></path>"
         )
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{margin + 340}" height="{14 * leaves + 4}" '
-        f'font-family="monospace" font-size="11" fill="currentColor">{"".join(shapes)}</svg>'
+        f'<svg xmlns="http://www.w3.org/2000/svg" font-family="monospace" font-size="11" '
+        f'width="{margin + 340}" height="{14 * leaves + 4}" fill="currentColor">'
+        f"{''.join(shapes)}</svg>"
     )

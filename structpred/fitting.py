@@ -1,5 +1,6 @@
 """Getting a model ready to train: its schema, first weights and shards."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -43,11 +44,10 @@ def untrained(
     lookups: Any = None,
 ) -> Predictor:
     """`lookups` are first values for the first rows of the look-up table."""
-    layout = Layout.of(next((item for item in inputs if len(item.edges)), inputs[0]))
-    layout.check(inputs)
+    layout = Layout.shared_by(inputs)
     grouped, given = correct[0].grouped, 0 if lookups is None else len(lookups)
     schema = Schema(
-        settings.resolved(layout.is_chain, grouped),
+        settings.resolved(layout.is_chain, grouped, sum(map(len, inputs))),
         layout,
         Scaling.fit(inputs),
         ids=max(given, 1 + max(int(i.lookups.max()) for i in inputs)) if layout.lookups else 0,
@@ -56,6 +56,7 @@ def untrained(
         grouped=grouped,
     )
     weights = Weights.initial(schema.network.parameters(), seed)
+    _start_at_priors(weights, schema, correct)
     if lookups is not None:
         rows = weights["lookups"][:given]
         if rows.shape != np.shape(lookups):
@@ -116,6 +117,18 @@ def make_shard(
     classes, tags = ({n: i for i, n in enumerate(names)} for names in (schema.classes, schema.tags))
     references = [resolve(*pair, classes, tags) for pair in zip(inputs, correct, strict=True)]
     return Shard(schema.batch(inputs), pack_references(references), scale)
+
+
+def _start_at_priors(weights: Weights, schema: Schema, correct: Sequence[CorrectTrees]) -> None:
+    """Without this, the first steps saturate the network in a rush to the commonest class."""
+    labels = Counter(label for trees in correct for label in trees.labels or ())
+    if not schema.grouped:  # the other nodes of the two trees that a margin compares
+        labels[EMPTY] += sum(3 * trees.n_leaves - len(trees.parents) for trees in correct)
+    tags = Counter(tag for trees in correct for tag in trees.tags or ())
+    for head, names, counts in (("label", schema.classes, labels), ("tag", schema.tags, tags)):
+        if names:
+            logs = np.log1p([counts[name] for name in names])
+            weights[f"{head}.bias"][...] = logs - logs.mean()
 
 
 def _classes(known: list[Label], correct: Sequence[CorrectTrees]) -> list[Label]:

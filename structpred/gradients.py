@@ -47,7 +47,8 @@ def summing_here(
     objective: Objective, shards: Sequence[Any], weights: Weights, device: Device
 ) -> Iterator[Summing]:
     backend = get_backend(device)
-    placed, buffers = backend.put(list(shards)), []
+    placed = backend.put(list(shards))
+    buffers: list[Array] = []
 
     def add_up(tasks: Sequence[tuple[int, Seed]]) -> tuple[float, Array]:
         blocks = blocks_of([(placed[shard], seed) for shard, seed in tasks])

@@ -10,6 +10,7 @@ from .errors import StructpredError
 
 MAX_LEAVES = 50_000_000
 MAX_EDGES = 500_000_000
+LARGEST = 1e37  # differences of features must fit in float32
 
 
 class Input:
@@ -150,9 +151,10 @@ def _table(value: Any, name: str) -> Array:
     table = table[:, None] if table.ndim == 1 else table
     if table.ndim != 2:
         raise StructpredError(f"{name} must be a table of rows, not of shape {table.shape}")
-    if not np.isfinite(table).all():
-        row, column = np.argwhere(~np.isfinite(to_numpy(table)))[0]
-        raise StructpredError(f"{name} has NaN or infinity in row {row}, column {column}")
+    if table.size and not -LARGEST <= float(table.min()) <= float(table.max()) <= LARGEST:
+        row, column = np.argwhere(~(np.abs(to_numpy(table), dtype=np.float64) <= LARGEST))[0]
+        fault = "a value too large" if np.isfinite(table[row, column]) else "NaN or infinity"
+        raise StructpredError(f"{name} has {fault} in row {row}, column {column}")
     return table
 
 

@@ -106,7 +106,8 @@ def agreement(trees: Sequence[Tree], correct: Sequence[CorrectTrees]) -> tuple[s
             given = [numbers.get(label, -1) for label in answer.labels[: tree.n_leaves]]
             truth = np.array(given) if reference is None else reference.labels[counterparts]
             guesses = np.array([numbers.get(label, -2) for label in tree.labels[nodes].tolist()])
-            right, labelled = right + sizes @ (guesses == truth), labelled + sizes @ (truth >= 0)
+            right += float(sizes @ (guesses == truth))
+            labelled += float(sizes @ (truth >= 0))
     if correct[0].grouped:
         name, value = "purity", Purity()(trees, correct)["purity"]
     else:

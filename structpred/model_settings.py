@@ -1,6 +1,7 @@
 """The settings of a `Model`."""
 
-from typing import Annotated, Any, Literal, Self
+import math
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -14,8 +15,9 @@ Width = Annotated[int, Field(ge=1, le=8192)]
 EvenWidth = Annotated[int, Field(ge=2, le=8192, multiple_of=2)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
-_FOR_CHAINS = {"width": 128, "hidden": 256, "mixing": "recurrent", "dropout": 0.3}
-_FOR_GRAPHS = {"width": 64, "hidden": 64, "mixing": "residual", "dropout": 0.1}
+_FOR_CHAINS = {"width": 128, "hidden": 256, "mixing": "recurrent"}
+_FOR_GRAPHS = {"width": 64, "hidden": 64, "mixing": "residual"}
+_AMPLE_LEAVES = 20_000  # with less data, dropout rises until there is 40 times less
 
 
 class ModelSettings(Settings):
@@ -24,6 +26,7 @@ class ModelSettings(Settings):
     decoder: Decoder | None = None
     loss: Loss | None = None
     trainer: Trainer = Field(default_factory=Adam)
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
 
     width: Width | None = None
     activation: Literal["tanh", "sigmoid"] = "tanh"
@@ -46,8 +49,9 @@ class ModelSettings(Settings):
     holdout: Rate = 0.1
     precision: Literal["float32", "float16"] = "float32"
 
-    def resolved(self, is_chain: bool, grouped: bool) -> Self:
-        """These settings with every choice made, and checked against each other."""
+    def resolved(self, is_chain: bool, grouped: bool, leaves: float = math.inf) -> "Resolved":
+        """These settings with every choice made for data of so many leaves, and checked."""
+        scarcity = min(math.log(max(_AMPLE_LEAVES / leaves, 1), 40), 1)
         charted = is_chain and not grouped and not (self.loss and self.loss.needs_all_pairs)
         decoder = self.decoder or (Beam() if charted else Greedy())
         defaults: dict[str, Any] = {
@@ -56,12 +60,15 @@ class ModelSettings(Settings):
             "loss": MergeLoss() if decoder.pools_regions else StructuredMargin(),
             "geometry": decoder.pools_regions and self.context,
             "carry": 0.8 if decoder.pools_regions and self.context else 0.0,
-            "input_dropout": 0.3 if is_chain and not grouped else 0.0,
+            "dropout": round(max(0.1 + 0.4 * scarcity, 0.3 * is_chain), 2),
+            "input_dropout": round(0.3 * (1 if is_chain and not grouped else scarcity), 2),
         }
-        made = self.model_copy(
-            update={k: v for k, v in defaults.items() if getattr(self, k) is None}
-        )
-        assert made.loss is not None
+        given = {
+            name: value
+            for name in ModelSettings.model_fields
+            if (value := getattr(self, name)) is not None
+        }
+        made = Resolved(**defaults | given)
         name = type(decoder).__name__
         if decoder.needs_chain and not is_chain:
             raise StructpredError(
@@ -77,3 +84,17 @@ class ModelSettings(Settings):
                 "compares whole trees: use the decoder greedy or the loss margin"
             )
         return made
+
+
+class Resolved(ModelSettings):
+    """Settings in which every choice is made."""
+
+    decoder: Decoder
+    loss: Loss
+    width: int
+    geometry: bool
+    carry: float
+    mixing: Literal["recurrent", "residual"]
+    hidden: int
+    dropout: float
+    input_dropout: float

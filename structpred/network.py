@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structpred_kernels.records import GEOMETRY_FEATURES, Merges, Network
+from structpred_kernels.records import GEOMETRY_FEATURES, Network
 
 from .backend import Array
 from .batch import Batch, Layout
@@ -13,8 +13,9 @@ from .derivation import Activations, Search, backpropagate
 from .encoder import Encoder
 from .layers import Backward, Dense, Layer, Parameter, Pass, cross_entropy
 from .losses import merge_labels
-from .model_settings import ModelSettings
+from .model_settings import Resolved
 from .reference import Reference
+from .unpacking import Decoded
 
 
 class Shard(NamedTuple):
@@ -25,15 +26,23 @@ class Shard(NamedTuple):
     scale: float  # turns its summed loss into its estimate of the mean loss of an example
 
 
-class Decoded(NamedTuple):
-    merges: Merges
-    labels: Array | None  # [nodes]
-    tags: Array | None  # [leaves]
+def recursion_parameters(settings: Resolved) -> dict[str, Parameter]:
+    width = settings.width
+    return {
+        "compose": Parameter((width, 2 * width), 0.4 / math.sqrt(width)),
+        "score": Parameter((width,), 0.5 / math.sqrt(width)),
+        **({"geometry": Parameter((GEOMETRY_FEATURES, width), 0.1)} if settings.geometry else {}),
+    }
+
+
+def recursion(settings: Resolved, compose: Array, score: Array, geometry: Array) -> Network:
+    gain = np.float32(1 if settings.activation == "tanh" else 0.5)
+    return Network(compose, score, geometry, gain, np.float32(settings.carry), settings.width)
 
 
 class TreeNetwork(Layer):
     def __init__(
-        self, settings: ModelSettings, layout: Layout, ids: int, classes: int, tags: int
+        self, settings: Resolved, layout: Layout, ids: int, classes: int, tags: int
     ) -> None:
         self.settings = settings
         self.encoder = Encoder(layout, ids, settings)
@@ -41,14 +50,7 @@ class TreeNetwork(Layer):
         self.tag = Dense("tag", self.encoder.outputs, tags, scale=0.3) if tags else None
 
     def parameters(self) -> dict[str, Parameter]:
-        width = self.settings.width
-        geometry = {"geometry": Parameter((GEOMETRY_FEATURES, width), 0.1)}
-        return {
-            **super().parameters(),
-            "compose": Parameter((width, 2 * width), 0.4 / math.sqrt(width)),
-            "score": Parameter((width,), 0.5 / math.sqrt(width)),
-            **(geometry if self.settings.geometry else {}),
-        }
+        return super().parameters() | recursion_parameters(self.settings)
 
     def forward(
         self, run: Pass, batch: Batch, reference: Reference | None = None
@@ -57,15 +59,10 @@ class TreeNetwork(Layer):
         (activations, wide), backward = self.encoder(run, batch)
         settings, weights = self.settings, run.weights
         unused = run.backend.zeros(GEOMETRY_FEATURES, settings.width)
-        network = Network(
-            weights["compose"],
-            weights["score"],
-            weights["geometry"] if settings.geometry else unused,
-            gain=np.float32(1 if settings.activation == "tanh" else 0.5),
-            carry=np.float32(settings.carry),
-            width=settings.width,
-        )
-        return (Search(run.backend, batch, network, activations, reference), wide), backward
+        geometry = weights["geometry"] if settings.geometry else unused
+        network = recursion(settings, weights["compose"], weights["score"], geometry)
+        search = Search(run.backend, batch, network, activations, reference, reference is not None)
+        return (search, wide), backward
 
     def decode(self, run: Pass, batch: Batch) -> Decoded:
         (search, wide), _ = self(run, batch)
@@ -79,6 +76,8 @@ class TreeNetwork(Layer):
         settings, leaves = self.settings, batch.n_leaves
         (search, wide), back_encoder = self(run, batch, reference)
 
+        loss = 0.0
+
         def classify(head: Dense | None, x: Array, targets: Array, weights: Array) -> Array:
             nonlocal loss
             if head is None:
@@ -90,7 +89,7 @@ class TreeNetwork(Layer):
             loss += value
             return back_head(d_logits)
 
-        loss, start = 0.0, search.activations
+        start = search.activations
         d_wide = classify(self.tag, wide, reference.tags, batch.sizes)
         d_leaves = classify(self.label, start.leaves, reference.labels[:leaves], batch.sizes)
         total = Activations(

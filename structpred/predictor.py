@@ -12,11 +12,12 @@ from .batch import Batch, Layout, Scaling, pack, split_by_cost
 from .correct import Label
 from .errors import StructpredError
 from .inputs import MAX_LEAVES, Input
-from .layers import Pass, sigmoid
-from .model_settings import ModelSettings
+from .layers import Pass
+from .model_settings import ModelSettings, Resolved
 from .network import TreeNetwork
 from .storage import State
 from .tree import Forest
+from .unpacking import ForestBuilder
 from .weights import Weights
 
 
@@ -24,7 +25,7 @@ from .weights import Weights
 class Schema:
     """What the training data settles, before any weight is learned."""
 
-    settings: ModelSettings  # with every choice made
+    settings: Resolved
     layout: Layout
     scaling: Scaling
     ids: int
@@ -60,9 +61,9 @@ class Schema:
             or not all(isinstance(name, str | int) for name in state["classes"] + state["tags"])
         ):
             raise StructpredError("its description of the inputs is damaged")
-        settings = settings.resolved(layout.is_chain, state["grouped"])
+        made = settings.resolved(layout.is_chain, state["grouped"])
         return cls(
-            settings, layout, scaling, *(state[k] for k in ("ids", "classes", "tags", "grouped"))
+            made, layout, scaling, *(state[k] for k in ("ids", "classes", "tags", "grouped"))
         )
 
 
@@ -85,57 +86,20 @@ class Predictor:
         schema.layout.check(inputs)
         leaves = np.array([len(item) for item in inputs], np.int64)
         edges = np.array([len(item.edges) for item in inputs], np.int64)
-        forest = self._empty_forest(inputs, leaves)
+        builder = ForestBuilder(inputs, settings, self.class_array, self.tag_array)
         if not inputs:
-            return forest
+            return builder.forest
         needed = 4 * settings.width * settings.decoder.vectors_needed(leaves, edges)
         # Chains of like length step through their recurrence and chart together.
-        order = (
-            np.argsort(-leaves, kind="stable") if schema.layout.is_chain else np.arange(len(inputs))
-        )
+        order = np.argsort(-leaves * schema.layout.is_chain, kind="stable")
         run = self.run_on(backend)
-        backend.map(
-            lambda trees: self._fill(forest, trees, run),
-            split_by_cost(order, needed, backend.scratch_bytes()),
-        )
-        return forest
 
-    def _empty_forest(self, inputs: Sequence[Input], leaves: Array) -> Forest:
-        schema, total, trees = self.schema, int(leaves.sum()), len(inputs)
-        return Forest(
-            np.concatenate([[0], np.cumsum(leaves)]),
-            children=np.empty((total - trees, 2), np.int32),
-            scores=np.empty(total - trees, np.float32),
-            vectors=np.empty((2 * total - trees, schema.settings.width), np.float32),
-            labels=np.empty(2 * total - trees, self.class_array.dtype) if schema.classes else None,
-            tags=np.empty(total, self.tag_array.dtype) if schema.tags else None,
-            n_components=np.empty(trees, np.int64),
-            calibrated=schema.settings.loss.gives_probabilities,
-            inputs=inputs,
-        )
+        def decode(trees: Array) -> None:
+            batch = schema.batch([inputs[tree] for tree in trees.tolist()])
+            builder.add(trees, batch, schema.network.decode(run, backend.put(batch)))
 
-    def _fill(self, forest: Forest, trees: Array, run: Pass) -> None:
-        """Decodes some of the inputs, and writes their trees to their places in the forest."""
-        batch = self.schema.batch([forest.inputs[tree] for tree in trees.tolist()])
-        merges, labels, tags = self.schema.network.decode(run, run.backend.put(batch))
-        leaves, first_leaf = np.diff(batch.leaf_offsets), forest.offsets[trees]
-        leaf_owner, merge_owner = batch.tree_of_leaf, np.repeat(np.arange(len(trees)), leaves - 1)
-        leaf = np.arange(batch.n_leaves) - batch.leaf_offsets[leaf_owner]
-        merge = np.arange(batch.n_merges) - batch.leaf_offsets[merge_owner] + merge_owner
-        node = np.concatenate([leaf, leaves[merge_owner] + merge])
-        merge_rows = merge + (first_leaf - trees)[merge_owner]
-        node_rows = node + (2 * first_leaf - trees)[np.concatenate([leaf_owner, merge_owner])]
-
-        scores = to_numpy(merges.scores)
-        joins = np.bincount(merge_owner[np.isneginf(scores)], minlength=len(trees))
-        forest.n_components[trees] = 1 + joins
-        forest.scores[merge_rows] = sigmoid(scores) if forest.calibrated else scores
-        forest.children[merge_rows] = node[to_numpy(merges.children)]
-        forest.vectors[node_rows] = to_numpy(merges.vectors)
-        if forest.labels is not None:
-            forest.labels[node_rows] = self.class_array[to_numpy(labels)]
-        if forest.tags is not None:
-            forest.tags[leaf + first_leaf[leaf_owner]] = self.tag_array[to_numpy(tags)]
+        backend.map(decode, split_by_cost(order, needed, backend.scratch_bytes()))
+        return builder.forest
 
     @cached_property
     def class_array(self) -> Array:

@@ -47,8 +47,8 @@ class Reference(NamedTuple):
 def resolve(
     item: Input,
     correct: CorrectTrees,
-    classes: Mapping[Label | None, int] | None = None,
-    tags: Mapping[Label | None, int] | None = None,
+    classes: Mapping[Any, int] | None = None,
+    tags: Mapping[Any, int] | None = None,
 ) -> Reference:
     """The reference of one input. `classes` and `tags` number the labels that are to be learned."""
     leaves, old = len(item), correct.parents
@@ -119,7 +119,7 @@ def _common_ancestors(parent: Array, pairs: Array) -> Array:
 
 
 def _numbers(
-    labels: Sequence[Label | None] | None, numbers: Mapping[Label | None, int] | None, count: int
+    labels: Sequence[Label | None] | None, numbers: Mapping[Any, int] | None, count: int
 ) -> Array:
     if labels is None or not numbers:
         return np.full(count, -1, np.int32)

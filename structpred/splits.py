@@ -1,6 +1,7 @@
 """Splitting examples at random, with those of one group kept together."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,4 +39,4 @@ def _group_ranks(examples: Sequence[Any], seed: int) -> Any:
 
 
 def _split(examples: Sequence[T], held: Any) -> tuple[list[T], list[T]]:
-    return [examples[i] for i in np.flatnonzero(~held)], [examples[i] for i in np.flatnonzero(held)]
+    return list(compress(examples, ~held)), list(compress(examples, held))

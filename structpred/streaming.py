@@ -112,7 +112,7 @@ def _submitting(work: Work, model: Any, client: Any) -> Iterator[tuple[Callable[
     # Two batches at a time, so that one's Python overlaps the other's kernels.
     executor = ThreadPoolExecutor(2, "structpred-stream")
     try:
-        yield partial(executor.submit, work, model), 2
+        yield lambda batch: executor.submit(work, model, batch), 2
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
 

@@ -25,12 +25,13 @@ class Tree:
     """
 
     children: NDArray[np.int32]  # [n - 1, 2]; children come before their parents
-    scores: NDArray[np.float32]  # [n - 1]; probabilities if `calibrated`
+    scores: NDArray[np.float32]  # [n - 1]
     vectors: NDArray[np.float32]  # [2n - 1, width]
     labels: NDArray[Any] | None = None  # [2n - 1]
     tags: NDArray[Any] | None = None  # [n]
     n_components: int = 1
-    calibrated: bool = False
+    calibrated: bool = False  # whether the scores are probabilities
+    threshold: float = 0.5  # of the learned cut
     input: Input | None = None
 
     @classmethod
@@ -77,8 +78,8 @@ class Tree:
     def cut(self, threshold: float | None = None, *, count: int | None = None) -> NDArray[Any]:
         """A partition: a group number for each leaf, from 0 in order of first appearance.
 
-        It keeps the subtrees whose every score reaches `threshold`, 0.5 by default; or it makes
-        `count` groups. No group ever spans two components of the input.
+        It keeps the subtrees whose every score reaches `threshold`, by default the model's; or it
+        makes `count` groups. No group ever spans two components of the input.
         """
         _, first, groups = np.unique(
             self.cut_nodes(threshold, count=count), return_index=True, return_inverse=True
@@ -100,7 +101,7 @@ class Tree:
                 "give a threshold or a count, or train with MergeLoss"
             )
         else:
-            kept[leaves:] = self.scores >= (0.5 if threshold is None else threshold)
+            kept[leaves:] = self.scores >= (self.threshold if threshold is None else threshold)
         kept[len(kept) + 1 - self.n_components :] = 0
         host.min_up(self.parents, kept)
         is_top = (kept > 0) & ((self.parents < 0) | (kept[self.parents] == 0))
@@ -149,6 +150,7 @@ class Forest(Sequence[Tree]):
     tags: NDArray[Any] | None
     n_components: NDArray[np.int64]
     calibrated: bool
+    threshold: float
     inputs: Sequence[Input]
 
     def __len__(self) -> int:
@@ -173,6 +175,7 @@ class Forest(Sequence[Tree]):
             None if self.tags is None else self.tags[begin:end],
             int(self.n_components[chosen]),
             self.calibrated,
+            self.threshold,
             self.inputs[chosen],
         )
 

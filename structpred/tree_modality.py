@@ -1,6 +1,7 @@
 """A modality whose model is a featurizer in front of a `Model`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
 from .backend import Device
@@ -97,8 +98,9 @@ class TreeModality(Modality[S]):
         self.featurizer.restore(state["featurizer"])
         self.model.restore(state["model"])
 
-    def save(self, path: Any) -> None:
+    def save(self, path: str | Path) -> None:
         # The choices that the data made are saved too, so that no later default can change them.
-        made = self.model.predictor_.schema.settings if self.model.__sklearn_is_fitted__() else {}
-        self.settings = self.settings.model_copy(update=dict(made))
+        if self.model.__sklearn_is_fitted__():
+            made = dict(self.model.predictor_.schema.settings)
+            self.settings = self.settings.model_copy(update=made)
         super().save(path)

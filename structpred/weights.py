@@ -39,7 +39,7 @@ class Weights:
     def restore(cls, parameters: Mapping[str, Parameter], state: Mapping[str, Any]) -> "Weights":
         """Weights from an untrusted `state()`: every shape is checked before it is believed."""
         for name, (shape, _) in parameters.items():
-            array = state.get(name)
+            array: Any = state.get(name)
             if getattr(array, "shape", None) != shape or not np.isfinite(array).all():
                 raise StructpredError(
                     f"the weights {name!r} are missing or do not fit the settings"

@@ -1,31 +1,33 @@
 """How every Numba loop is compiled."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., object])
 
-# Infinities and NaNs keep their meaning; sums may be reordered, so that they vectorize.
-_OPTIONS = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
-    "no_cfunc_wrapper": True,
-}
+# Numba compiles a helper once for each mix of integer types, so indices are widened with this.
+index = cast(Callable[[Any], int], np.int64)
+
+
+def _compiled(function: F, **options: Any) -> F:
+    # Infinities and NaNs keep their meaning; sums may be reordered, so that they vectorize.
+    fastmath: Any = {"reassoc", "contract", "arcp", "nsz", "afn"}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(F, numba.jit(function, nopython=True, fastmath=fastmath, **options))
 
 
 def kernel(function: F) -> F:
     """A loop that allocates nothing, and so needs no reference counts on its many views."""
-    return cast(F, numba.jit(function, nopython=True, cache=True, _nrt=False, **_OPTIONS))
+    return _compiled(function, cache=True, _nrt=False)
 
 
 def allocating_kernel(function: F) -> F:
-    return cast(F, numba.jit(function, nopython=True, cache=True, **_OPTIONS))
+    return _compiled(function, cache=True)
 
 
 def helper(function: F) -> F:
     """A part of a kernel, which Python never calls."""
-    options = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
-    return cast(F, numba.jit(function, nopython=True, **options))
+    return _compiled(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)

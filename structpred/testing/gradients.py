@@ -1,6 +1,7 @@
 """Holding gradients to finite differences."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..layers import Pass
 from ..weights import Weights
 
 STEPS = (3e-2, 1e-2, 3e-3, 1e-3, 3e-4)
-DIRECTIONS = 4
+DIRECTIONS, POINTS = 3, 3
 
 
 def check_gradient(
@@ -21,32 +22,38 @@ def check_gradient(
     """Checks, for each array of weights, the gradient that `objective` adds to its pass.
 
     The loss is followed along a few directions, in float32 and under one dropout mask. A step
-    that changes a decoded tree proves nothing, so the best of several step sizes counts.
+    over a kink, or one that changes a decoded tree, proves nothing. So the best of several step
+    sizes counts, and an array that fails is tried again at a nearby point.
     """
     backend, random = get_backend(device), np.random.default_rng(0)
-    start = to_numpy(weights.flat)
 
-    def evaluate(flat: np.ndarray) -> tuple[float, Weights]:
+    def evaluate(flat: Any) -> tuple[float, Weights]:
         gradients = Weights.zeros(weights.shapes).to(backend)
         moved = Weights(weights.shapes, flat.astype(np.float32)).to(backend)
         return objective(Pass(backend, moved, gradients, seed=[0])), gradients
 
-    loss, gradients = evaluate(start)
-    rounding = 3e-7 * max(abs(loss), 1)
-    for name, shape in weights.shapes.items():
-        claimed, misses = to_numpy(gradients[name]).astype(np.float64), []
-        size = np.linalg.norm(claimed)
-        for _ in range(DIRECTIONS):
-            # Partly along the gradient, so that the slope stands well above the rounding error.
-            direction, noise = Weights.zeros(weights.shapes), random.standard_normal(shape)
-            direction[name][...] = noise / np.linalg.norm(noise) + (claimed / size if size else 0)
-            expected = float((claimed * direction[name]).sum())
-            for step in STEPS:
-                ahead, behind = (evaluate(start + s * direction.flat)[0] for s in (step, -step))
-                measured = (ahead - behind) / (2 * step)
-                if abs(measured - expected) <= tolerance * size + rounding / step:
-                    break
-            else:
-                misses.append(f"{expected:.5g} against {measured:.5g}")
-        # One direction may meet a jump of the loss at every step size.
-        assert len(misses) <= 1, f"the gradient of {name} is off its finite differences: {misses}"
+    def agrees(name: str, point: Any, loss: float, claimed: Any) -> bool:
+        # Partly along the gradient, so that the slope stands well above the rounding error.
+        direction, noise = Weights.zeros(weights.shapes), random.standard_normal(claimed.shape)
+        size, rounding = np.linalg.norm(claimed), 3e-7 * max(abs(loss), 1)
+        direction[name][...] = noise / np.linalg.norm(noise) + (claimed / size if size else 0)
+        for step in STEPS:
+            ahead, behind = (evaluate(point + s * direction.flat)[0] for s in (step, -step))
+            error = (ahead - behind) / (2 * step) - (claimed * direction[name]).sum()
+            if abs(error) <= tolerance * size + rounding / step:
+                return True
+        return False
+
+    point, failing = to_numpy(weights.flat), list(weights.shapes)
+    for _ in range(POINTS):
+        loss, gradients = evaluate(point)
+        claims = gradients.state(np.float64)
+        failing = [
+            name
+            for name in failing
+            if not all(agrees(name, point, loss, claims[name]) for _ in range(DIRECTIONS))
+        ]
+        if not failing:
+            return
+        point = point + random.normal(0, 0.02, len(point))
+    raise AssertionError(f"the gradient of {', '.join(failing)} is off its finite differences")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import helper, kernel
+from ..jit import helper, index, kernel
 from ..records import (
     GEOMETRY_FEATURES,
     REGROWTH,
@@ -61,7 +61,7 @@ def _add_outer(graphs: Graphs, regions: Regions, slot: int) -> None:
 
 @helper
 def _start(graphs: Graphs, regions: Regions, links: Links, tree: int, begin: int, end: int) -> None:
-    for leaf in range(np.int64(graphs.leaf_offsets[tree]), graphs.leaf_offsets[tree + 1]):
+    for leaf in range(index(graphs.leaf_offsets[tree]), graphs.leaf_offsets[tree + 1]):
         regions.node[leaf] = regions.span[leaf, 0] = regions.span[leaf, 1] = leaf
         regions.count[leaf] = regions.assembling[leaf] != VOID
         regions.head[leaf], regions.degree[leaf], regions.perimeter[leaf] = -1, 0, 0
@@ -73,7 +73,7 @@ def _start(graphs: Graphs, regions: Regions, links: Links, tree: int, begin: int
         links.heap[2 * edge] = links.heap[2 * edge + 1] = edge_index.NO_KEY
     for edge in range(begin, end):
         edge_index.insert(links, edge, begin, end)
-        _enqueue(regions, links, edge, edge, np.int64(-1))  # type: ignore[arg-type]
+        _enqueue(regions, links, edge, edge, index(-1))
         for half in range(2 * edge, 2 * edge + 2):
             _attach(regions, links, half)
             regions.perimeter[links.end[half]] += links.boundary[edge]
@@ -84,8 +84,8 @@ def _record(
     network: Network, regions: Regions, links: Links, pairs: Pairs, place: int, pair: int
 ) -> None:
     edge, donor = links.queue[place, 0], links.queue[place, 1]
-    half = np.int64(links.left_half[edge])
-    a, b = links.end[half], links.end[half ^ 1]
+    half = index(links.left_half[edge])
+    a, b = index(links.end[half]), index(links.end[half ^ 1])
     compose(network, regions, links, half, pairs.hidden[pair])
     shape = geometry(regions, links, half)
     for feature in range(GEOMETRY_FEATURES):
@@ -104,7 +104,7 @@ def _record(
 @helper
 def _score(network: Network, graphs: Graphs, regions: Regions, links: Links, place: int) -> Any:
     """Pools and scores a queued edge. Returns its key for the heap."""
-    edge, donor = np.int64(links.queue[place, 0]), links.queue[place, 1]
+    edge, donor = index(links.queue[place, 0]), links.queue[place, 1]
     if donor >= 0:
         share = links.boundary[donor] / links.boundary[edge]
         pooled, other = links.context[edge], links.context[donor]
@@ -114,7 +114,7 @@ def _score(network: Network, graphs: Graphs, regions: Regions, links: Links, pla
     flipped = not graphs.ordered and backward > forward
     score = backward if flipped else forward
     links.score[edge], links.left_half[edge] = score, 2 * edge + flipped
-    if is_wrong(regions, links.end[2 * edge], links.end[2 * edge + 1]):
+    if is_wrong(regions, index(links.end[2 * edge]), index(links.end[2 * edge + 1])):
         score += graphs.wrong
     return edge_index.key_of(score, edge)
 
@@ -145,10 +145,10 @@ def _assembling(reference: Hierarchy, regions: Regions, a: int, b: int) -> Any:
 @helper
 def _inherit(regions: Regions, links: Links, kept: int, gone: int, begin: int, end: int) -> int:
     """Moves the edges of `gone` to `kept` and queues them. Returns the queue's end."""
-    following, place = np.int64(regions.head[gone]), begin
+    following, place = index(regions.head[gone]), begin
     while following >= 0:
         half, following = following, links.next[following]
-        edge, donor = half >> 1, np.int64(-1)
+        edge, donor = half >> 1, index(-1)
         if links.end[half] < 0:
             continue
         edge_index.remove(links, edge, begin, end)
@@ -167,15 +167,15 @@ def _inherit(regions: Regions, links: Links, kept: int, gone: int, begin: int, e
 
 @helper
 def _enqueue_stale(regions: Regions, links: Links, slot: int, place: int) -> int:
-    table, index = regions.head, np.int64(slot)
-    while table[index] >= 0:
-        half = np.int64(table[index])
+    table, link = regions.head, index(slot)
+    while table[link] >= 0:
+        half = index(table[link])
         if links.end[half] < 0:
-            table[index] = links.next[half]
+            table[link] = links.next[half]
             continue
         if links.scored_after[half >> 1] < regions.node[slot]:
-            place = _enqueue(regions, links, place, half >> 1, np.int64(-1))
-        table, index = links.next, half
+            place = _enqueue(regions, links, place, half >> 1, index(-1))
+        table, link = links.next, half
     regions.rescored_size[slot] = regions.size[slot]
     return place
 
@@ -194,8 +194,8 @@ def _merge(
     end: int,
 ) -> int:
     """Merges across `edge`, and queues the pairs to score. Returns the queue's end."""
-    node, half = len(regions.node) + merge, np.int64(links.left_half[edge])
-    a, b = links.end[half], links.end[half ^ 1]
+    node, half = len(regions.node) + merge, index(links.left_half[edge])
+    a, b = index(links.end[half]), index(links.end[half ^ 1])
     compose(network, regions, links, half, merges.vectors[node])
     _join(regions, merges, a, b, merge, network.carry)
     merges.scores[merge], merges.wrong[merge] = links.score[edge], is_wrong(regions, a, b)
@@ -214,7 +214,7 @@ def _merge(
         for d in range(len(out)):
             out[d] = ZERO
         add_product(out, merges.vectors[node], network.compose, side * network.width)
-    _add_outer(graphs, regions, np.int64(kept))
+    _add_outer(graphs, regions, kept)
 
     edge_index.remove(links, edge, begin, end)
     _drop(regions, links, edge, begin, end)
@@ -227,7 +227,7 @@ def _merge(
 
 @helper
 def _join_components(regions: Regions, merges: Merges, begin: int, end: int, merge: int) -> None:
-    root = np.int32(-1)
+    root = -1
     for slot in range(begin, end):
         if regions.node[slot] < 0:
             continue
@@ -235,12 +235,12 @@ def _join_components(regions: Regions, merges: Merges, begin: int, end: int, mer
             node = len(regions.node) + merge
             for d in range(merges.vectors.shape[1]):
                 merges.vectors[node, d] = 0
-            _join(regions, merges, root, np.int32(slot), merge, ONE)
+            _join(regions, merges, root, slot, merge, ONE)
             merges.scores[merge], merges.wrong[merge] = -np.inf, 0
             regions.node[slot] = node
             regions.size[slot] += regions.size[root]
             merge += 1
-        root = np.int32(slot)
+        root = slot
 
 
 @kernel
@@ -259,14 +259,14 @@ def greedy(
     Recording needs `pairs.offsets`, from the counts of a run that did not record.
     """
     for tree in range(len(graphs.pair_counts)):
-        begin, end = np.int64(graphs.edge_offsets[tree]), np.int64(graphs.edge_offsets[tree + 1])
+        begin, end = index(graphs.edge_offsets[tree]), index(graphs.edge_offsets[tree + 1])
         first_leaf, end_leaf = graphs.leaf_offsets[tree], graphs.leaf_offsets[tree + 1]
         _start(graphs, regions, links, tree, begin, end)
-        merge, queue_end, scored, edge = first_leaf - tree, end, 0, np.int64(-1)
+        merge, queue_end, scored, edge = first_leaf - tree, end, 0, index(-1)
         while merge < end_leaf - tree - 1:
             for place in range(begin, queue_end):
                 key = _score(network, graphs, regions, links, place)
-                edge_index.rank(links, np.int64(links.queue[place, 0]), key, begin, end)
+                edge_index.rank(links, index(links.queue[place, 0]), key, begin, end)
                 if graphs.recording:
                     _record(network, regions, links, pairs, place, pairs.offsets[tree] + scored)
                 scored += 1
@@ -277,12 +277,12 @@ def greedy(
                     break
                 if links.scored_after[edge] < _newest(regions, links, edge):
                     # One of a large region's stale pairs: it is taken, but scored afresh first.
-                    queue_end = _enqueue(regions, links, begin, edge, np.int64(-1))
+                    queue_end = _enqueue(regions, links, begin, edge, index(-1))
                     continue
             if graphs.recording:
                 pairs.node[links.pair[edge]] = len(regions.node) + merge
             queue_end = _merge(
                 network, graphs, reference, regions, links, merges, edge, merge, begin, end
             )
-            merge, edge = merge + 1, np.int64(-1)
+            merge, edge = merge + 1, index(-1)
         graphs.pair_counts[tree] = scored

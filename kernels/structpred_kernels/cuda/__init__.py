@@ -97,7 +97,9 @@ class Kernels:
             values = tuple(map(_argument, arguments))
             self._function(file, name)((blocks,), (THREADS,), values, shared_mem=shared)
 
-    def add_rows(self, out: Floats, targets: Ints, x: Floats, sources: Ints, scales: Floats) -> None:
+    def add_rows(
+        self, out: Floats, targets: Ints, x: Floats, sources: Ints, scales: Floats
+    ) -> None:
         count, width = len(targets), out.shape[1]
         blocks = min(_blocks(count * width), MOST_BLOCKS)
         self._launch("arrays", "add_rows", blocks, out, targets, x, sources, scales, count, width)
@@ -160,7 +162,9 @@ class Kernels:
         self._launch("lstm", "lstm_backward", blocks, *arguments, shared=4 * lstm.units)
 
     def common_ancestors(self, parent: Ints, pairs: Ints, out: Ints) -> None:
-        self._launch("reference", "common_ancestors", _blocks(len(out)), parent, pairs, out, len(out))
+        self._launch(
+            "reference", "common_ancestors", _blocks(len(out)), parent, pairs, out, len(out)
+        )
 
     def tally(self, reference: Hierarchy, leaf_offsets: Ints, children: Ints, out: Tally) -> None:
         trees = len(leaf_offsets) - 1

@@ -1,0 +1,165 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import structpred as sp
+
+COMMAND = [sys.executable, "-m", "structpred"]
+
+
+def test_train_evaluate_info_and_crossval(toy, run):
+    Path("settings.toml").write_bytes(b"\xef\xbb\xbfwidth = 6\r\n\r\n[trainer]\r\nepochs = 50\r\n")
+    options = "--config", "settings.toml", "--set", "learning_rate=0.03"
+    trained = run("train", "runs", "data.txt", "--dev", "data.txt", "-o", "new/model", *options)
+    assert "epoch 50/50" in trained.err
+    best = max(map(float, re.findall(r"dev purity (\S+)", trained.err)))
+    assert (trained.out, os.listdir("new")) == ("", ["model"])  # noqa: PTH208
+    assert json.loads(run("evaluate", "new/model", "data.txt", "--json").out)[
+        "purity"
+    ] == pytest.approx(best, abs=1e-4)
+    assert json.loads(run("info", "new/model", "--json").out)["settings"]["width"] == 6
+    figures = json.loads(run("crossval", "runs", "data.txt", "--folds", 2, "--json").out)
+    assert figures["purity"] == pytest.approx(sum(f["purity"] for f in figures["folds"]) / 2)
+
+
+def test_init_fine_tunes(model, run):
+    run("train", "runs", "data.txt", "-o", "tuned", "--init", model, "--set", "learning_rate=1e-7")
+    before, after = (sp.load(name).predict(["1122"])[0].vectors for name in (model, "tuned"))
+    assert after == pytest.approx(before, abs=1e-3)
+    refused = run("train", "runs", "data.txt", "-o", "wide", "--init", model, "--set", "width=9")
+    assert "do not fit the settings" in refused.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train runs data.txt -o m --set widht=3", "did you mean 'width'"),
+        ("train runs data.txt -o m --set width", "key=value"),
+        ("train runs data.txt -o m --set loss.kappa=2", "also choose it"),
+        ("train runs data.txt -o m --config data.txt", "not TOML"),
+        ("train runs data.txt -o m --preset slow", "choose from: fast"),
+        ("train rnus data.txt -o m", "did you mean 'runs'"),
+        ("train runs absent -o m", "absent does not exist"),
+        ("train runs data.txt -o data.txt", "would overwrite an input"),
+        ("train runs data.txt -o data.txt/m", "cannot write"),
+        ("train runs data.txt -o m --set learning_rate=1e30", "diverged"),
+        ("predict absent --text 1", "neither a file nor a bundled model"),
+        ("predict data.txt --text 1", "not a model"),
+        ("predict model data.txt -o model", "would overwrite an input"),
+        ("predict model data.txt --format lsit", "did you mean 'list'"),
+        ("predict model data.txt --format file", "name a folder"),
+        ("predict model model", "not UTF-8"),
+        ("crossval runs data.txt --folds 50", "too few"),
+        ("score runs data.txt data.txt", "cannot score"),
+    ],
+)
+def test_a_mistake_is_one_line_and_loses_nothing(model, run, arguments, message):
+    before = {name: Path(name).read_bytes() for name in ("data.txt", "model")}
+    result = run(*arguments.split())
+    assert result.status == 1
+    assert message in result.err.splitlines()[-1]
+    assert {
+        path.name: path.read_bytes() for path in filter(Path.is_file, Path().iterdir())
+    } == before
+
+
+def test_cuda_without_a_gpu_says_what_to_install(model, run):
+    if sp.get_backend().name == "cuda":
+        pytest.skip("there is a GPU")
+    assert "[cuda12]" in run("predict", model, "--text", "1", "--device", "cuda").err
+
+
+def test_a_bad_item_keeps_its_place_and_the_rest_is_done(model, run):
+    Path("in.txt").write_text("1\n22\noops\n1\n1\n1\n")
+    result = run("predict", model, "in.txt", "--format", "list", "-o", "out.json")
+    assert result.status == 1
+    assert "in.txt:3: 'oops' is not digits" in result.err
+    found = json.loads(Path("out.json").read_text())
+    assert [line and len(line) for line in found] == [1, 2, None, 1, 1, 1]
+
+
+def test_outputs_overwrite_neither_inputs_nor_each_other(model, run):
+    for name, line in (("a/x.in", "1"), ("b/X.in", "11"), ("out/x.txt", "111")):
+        Path(name).parent.mkdir()
+        Path(name).write_text(line)
+    assert run("predict", model, "a", "b", "out", "--format", "file", "-o", "out").status == 0
+    lengths = {path.name: len(path.read_text().strip()) for path in Path("out").iterdir()}
+    assert lengths == {"x.txt": 3, "x-2.txt": 1, "X-3.txt": 2, "x-4.txt": 3}
+
+
+def test_a_full_disk_leaves_the_old_file(model, run, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    Path("out").write_text("old")
+    monkeypatch.setattr(os, "fsync", full)
+    assert "out: No space left" in run("predict", model, "data.txt", "-o", "out").err
+    assert Path("out").read_text() == "old"
+    assert sorted(path.name for path in Path().iterdir()) == ["data.txt", "model", "out"]
+
+
+def test_a_pipe_is_answered_line_by_line_and_closes_quietly(model):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "predict", model], bufsize=0, **pipes) as process:
+        for line in (b"1\n", b"1122\n"):
+            process.stdin.write(line)
+            assert len(process.stdout.readline()) == len(line)
+        process.stdout.close()
+        process.stdin.write(b"1\n")
+        assert process.stderr.read() == b""
+
+
+def test_streaming_reads_only_a_little_ahead(model):
+    lines = iter(["12"] * 1000)
+    next(sp.load(model).stream(lines))
+    assert len(list(lines)) > 980
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys; from structpred.cli import run; run(['--help']); print(*sys.modules)"
+    output = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "crossval" in output
+    assert not {"numpy", "numba", "pydantic"} & set(output)
+
+
+@pytest.mark.parametrize("stop", ["kill", "interrupt"])
+def test_resuming_reaches_the_model_of_an_unbroken_run(toy, run, stop):
+    train = ["train", "runs", "data.txt", "--dev", "data.txt", "--set", "epochs=60", "-o"]
+    # The child stops itself in its tenth epoch, whatever the machine's speed.
+    code = f"""
+import os, signal, sys
+from structpred import cli, job
+say = job.Job.say
+def say_or_stop(self, line):
+    if "epoch 10/" in line:
+        os.kill(os.getpid(), signal.{"SIGKILL" if stop == "kill" else "SIGINT"})
+    say(self, line)
+job.Job.say = say_or_stop
+cli.main()
+"""
+    stopped = subprocess.run([sys.executable, "-c", code, *train, "broken"], capture_output=True)
+    assert stopped.returncode != 0
+    assert b"Traceback" not in stopped.stderr
+    assert not Path("broken").exists()
+    assert "other data" in run(*train, "broken", "--resume", "--seed", 1).err
+    assert "resuming after epoch" in run(*train, "broken", "--resume").err
+    run(*train, "whole")
+    assert Path("broken").read_bytes() == Path("whole").read_bytes()
+    assert not Path("broken.checkpoint").exists()
+
+
+def test_the_number_of_threads_changes_no_weight(toy):
+    for threads in ("1", "3"):
+        arguments = (
+            f"train runs data.txt -o {threads} --set shard_leaves=20 --set shards_per_step=3"
+        )
+        environment = os.environ | {"STRUCTPRED_THREADS": threads}
+        subprocess.run(
+            [*COMMAND, *arguments.split(), "--device", "cpu"], env=environment, check=True
+        )
+    assert Path("1").read_bytes() == Path("3").read_bytes()

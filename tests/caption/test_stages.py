@@ -86,8 +86,10 @@ def test_thresholds_reach_the_precision():
     hazards = random.random((400, 5), np.float32)
     present = random.random((400, 5)) < hazards ** np.array([1, 2, 3, 60, 70])
     chosen = hazards >= calibrate(hazards, present, 0.6)
-    precisions = [present[:, w][chosen[:, w]].mean() for w in (0, 1, 2, slice(3, 5))]
-    assert all(0.6 <= precision < 0.65 for precision in precisions)
+    for words in (0, 1, 2, slice(3, 5)):  # the last two are rare, and share a threshold
+        scores, truth = hazards[:, words], present[:, words]
+        lowest = min(s for s in scores[truth] if truth[scores >= s].mean() >= 0.6)
+        assert (chosen[:, words] == (scores >= lowest)).all()
     assert (detected(hazards, np.full(5, 9.0)).sum(axis=1) == 3).all()
 
 

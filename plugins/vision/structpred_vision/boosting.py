@@ -52,7 +52,7 @@ class Boosters(NamedTuple):
         x, pooled = pixels.reshape(-1, PIXEL_FEATURES), []
         for half in halves:
             logits = np.zeros((len(x), self.values.shape[2]), np.float32)
-            loops.add_tree_scores(x, *(part[half] for part in self), logits)
+            loops.add_tree_scores(x, tuple(part[half] for part in self), logits)
             pooled.append(means(segments, softmax(logits, axis=1).reshape(*pixels.shape[:2], -1)))
         chances = np.mean(pooled, axis=0)
         return np.hstack([chances, np.log(chances + 0.01)])
@@ -98,9 +98,8 @@ def fit_boosters(
     pixels, truths = map(np.concatenate, zip(*samples, strict=True))
     classes, half_of = np.unique(truths), np.repeat(halves, [len(y) for _, y in samples])
     shape = 2, rounds, max(1, len(classes)), _INNER
-    boosters = Boosters(
-        np.zeros(shape, np.uint8), np.zeros(shape, "f4"), np.zeros((*shape[:3], _INNER + 1), "f4")
-    )
+    splits, thresholds = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
+    values = np.zeros((*shape[:3], _INNER + 1), np.float32)
     for half in range(2):
         x, y = pixels[half_of != half], truths[half_of != half]
         if len(np.unique(y)) < 2:
@@ -118,10 +117,10 @@ def fit_boosters(
         # Two classes share one tree a round, which scores the second.
         columns = np.searchsorted(classes, fitted.classes_)[-fitted.estimators_.shape[1] :]
         for (turn, k), estimator in np.ndenumerate(fitted.estimators_):
-            for part, array in zip(boosters, _complete(estimator.tree_), strict=True):
-                part[half, turn, columns[k]] = array
-        boosters.values[half, 0, ~np.isin(classes, y)] = -20
-    return boosters
+            at = half, turn, columns[k]
+            splits[at], thresholds[at], values[at] = _complete(estimator.tree_)
+        values[half, 0, ~np.isin(classes, y)] = -20
+    return Boosters(splits, thresholds, values)
 
 
 def _complete(tree: Any) -> tuple[NDArray[Any], ...]:

@@ -84,7 +84,7 @@ def _is_segment_map(name: str) -> bool:
 def find_legend(folder: Path) -> Legend | None:
     """The class table in a data folder, or in the folder that holds train/ and test/."""
     table = child(folder, *_LEGEND_FILES) or child(folder.resolve().parent, *_LEGEND_FILES)
-    return table and read_legend(table)
+    return read_legend(table) if table else None
 
 
 def read_folder(folder: Path, legend: Legend, instances: bool) -> list[sp.Example]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
 Array = NDArray[Any]
+Pairs = tuple[Array, Array]  # the rows, and the columns, that match in two maps of one picture
 
 ORIENTATIONS = 8
 PATCH = 5
@@ -17,7 +18,7 @@ _COSINES, _SINES = np.cos(_BORDERS).astype(np.float32), np.sin(_BORDERS).astype(
 
 
 def compiled(function: F) -> F:
-    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy"}
     try:
         loop: F = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # nowhere to keep the cache
@@ -26,8 +27,9 @@ def compiled(function: F) -> F:
 
 
 @compiled
-def count_codes(segments: Array, codes: Array, rows: Array, columns: Array, out: Array) -> None:
-    """Counts each segment's codes. `rows` and `columns` pair places in the two maps."""
+def count_codes(segments: Array, codes: Array, pairs: Pairs, out: Array) -> None:
+    """Counts each segment's codes."""
+    rows, columns = pairs
     for i in range(len(rows)):
         segment_row, code_row = segments[rows[i, 0]], codes[rows[i, 1]]
         for j in range(len(columns)):
@@ -35,9 +37,9 @@ def count_codes(segments: Array, codes: Array, rows: Array, columns: Array, out:
 
 
 @compiled
-def sum_values(segments: Array, values: Array, rows: Array, columns: Array, out: Array) -> None:
+def sum_values(segments: Array, values: Array, pairs: Pairs, out: Array) -> None:
     """Sums each segment's vectors, and counts them in the last column."""
-    channels = values.shape[2]
+    (rows, columns), channels = pairs, values.shape[2]
     for i in range(len(rows)):
         for j in range(len(columns)):
             total = out[segments[rows[i, 0], columns[j, 0]]]
@@ -106,8 +108,19 @@ def enlarge_labels(labels: Array, out: Array) -> None:
 
 
 @compiled
-def add_tree_scores(x: Array, splits: Array, thresholds: Array, values: Array, out: Array) -> None:
+def pass_down(children: Array, shares: Array, values: Array) -> None:
+    """From the root down, moves each node's row a share of the way to its parent's."""
+    for merge in range(len(children) - 1, -1, -1):
+        parent = values[len(children) + 1 + merge]
+        for child in children[merge]:
+            for k in range(len(parent)):
+                values[child, k] += shares[merge] * (parent[k] - values[child, k])
+
+
+@compiled
+def add_tree_scores(x: Array, trees: tuple[Array, ...], out: Array) -> None:
     """Adds up [rounds, classes] complete binary trees, whose nodes are laid out as in a heap."""
+    splits, thresholds, values = trees
     rounds, classes, inner = splits.shape
     for i in range(len(x)):
         for turn in range(rounds):

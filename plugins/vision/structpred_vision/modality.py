@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -11,7 +12,7 @@ from pydantic import Field
 
 import structpred as sp
 
-from . import folders
+from . import folders, loops
 from .featurizers import RegionFeatures, SceneGraph
 from .formats import FORMATS, png
 from .images import IMAGE_SUFFIXES, Photo
@@ -21,7 +22,7 @@ from .metrics import SceneMetric, confusion, correct_trees, pixel_figures
 from .neighbors import contact_sheet, nearest_regions
 from .presets import PRESETS
 from .scene import Scene
-from .scene_types import SceneClassifier, mean_of_nodes
+from .scene_types import SceneClassifier
 from .triples import TripleHinge
 
 
@@ -31,6 +32,8 @@ class VisionSettings(sp.TreeSettings):
     classes: str | list[str] | None = None
     void: int | list[int] | None = None
     instances: bool = False
+    smoothing: Annotated[float, Field(ge=0, le=1)] = 1.0
+    scene_features: bool = True
     pretraining: Annotated[int, Field(ge=0)] = 0
 
 
@@ -72,7 +75,12 @@ class Vision(sp.TreeModality[VisionSettings]):
     def interpret(self, item: Any, tree: sp.Tree) -> Scene:
         graph, classifier = tree.input, self.scene_classifier
         assert isinstance(graph, SceneGraph)
-        scene_type = classifier.predict(mean_of_nodes(tree)) if classifier else None
+        if self.settings.smoothing and tree.calibrated:
+            # A region is easier to name than its parts, as far as they really belong to it.
+            chances = self.model.label_probabilities(tree.vectors)
+            loops.pass_down(tree.children, self.settings.smoothing * tree.scores, chances)
+            tree = replace(tree, labels=self.model.classes_[chances.argmax(axis=1)])
+        scene_type = classifier.predict(self._scene_vector(tree)) if classifier else None
         return Scene(tree, graph.segments, graph.size, Photo.of(item), self.legend, scene_type)
 
     def predict(self, items: Sequence[Any]) -> Sequence[Scene]:
@@ -116,7 +124,7 @@ class Vision(sp.TreeModality[VisionSettings]):
         typed = [index for index, example in enumerate(examples) if example.reference.scene_type]
         if typed:
             job.say(f"fitting scene types on {len(typed):,} images")
-            vectors = list(map(mean_of_nodes, self.model.predict([inputs[i] for i in typed])))
+            vectors = list(map(self._scene_vector, self.model.predict([inputs[i] for i in typed])))
             types = [examples[index].reference.scene_type for index in typed]
             self.scene_classifier = SceneClassifier.fit(np.array(vectors), types)
 
@@ -131,8 +139,7 @@ class Vision(sp.TreeModality[VisionSettings]):
         super().restore(state)
         self.legend = Legend.restore(state["legend"], self.model.classes_.tolist())
         if state["scene_types"] is not None:
-            width = self.settings.width or 0
-            self.scene_classifier = SceneClassifier.restore(state["scene_types"], width)
+            self.scene_classifier = SceneClassifier.restore(state["scene_types"])
 
     def describe(self) -> dict[str, Any]:
         facts: dict[str, Any] = {
@@ -163,6 +170,13 @@ class Vision(sp.TreeModality[VisionSettings]):
         if not others:
             raise sp.StructpredError("there is no image to search but the query itself")
         return png(contact_sheet(nearest_regions(scene, self._parsed(others), count)))
+
+    def _scene_vector(self, tree: sp.Tree) -> Any:
+        means = [tree.vectors.mean(axis=0)]
+        if self.settings.scene_features and tree.input is not None:
+            # Nodes learn to forget what no class depends on, such as the season or the hour.
+            means.append(sp.get_backend("cpu").put(tree.input.features.mean(axis=0)))
+        return np.concatenate(means)
 
     def _parsed(self, paths: Sequence[Path]) -> Iterator[Scene]:
         for result in self.stream(paths):

@@ -13,6 +13,7 @@ from .scene import Scene
 _QUERIES = 6
 _SMALLEST_SHARE = 0.01
 _TILE, _CAPTION, _GAP = 160, 18, 6
+_BACKGROUND = "#404040"
 
 
 class Region(NamedTuple):
@@ -76,10 +77,10 @@ def _visible(scene: Scene, chosen: NDArray[np.bool_]) -> NDArray[Any]:
 def _tile(scene: Scene, node: int) -> Image.Image:
     picture, _ = scene.photo.read(8 * _TILE**2)
     inside = Image.fromarray(scene.paint(scene.leaves_of(node).view(np.uint8), picture.size) * 255)
-    faded = Image.blend(picture, Image.new("RGB", picture.size, "white"), 0.85)
+    faded = Image.blend(picture, Image.new("RGB", picture.size, _BACKGROUND), 0.88)
     region = Image.composite(picture, faded, inside).crop(inside.getbbox())
     scale = _TILE / max(region.size)
     region = region.resize([max(1, round(side * scale)) for side in region.size])
-    tile = Image.new("RGB", (_TILE, _TILE), "#eee")
+    tile = Image.new("RGB", (_TILE, _TILE), _BACKGROUND)
     tile.paste(region, ((_TILE - region.width) // 2, (_TILE - region.height) // 2))
     return tile

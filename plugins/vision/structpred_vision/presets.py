@@ -4,12 +4,16 @@ from typing import Any
 
 _FAST = {
     "featurizer": "image-regions",
-    "width": 64,
+    "width": 96,
+    "edge_width": 64,
+    "layers": 3,
     "hidden": 128,
     "dropout": 0.2,
     "input_dropout": 0.2,
     "clip": 5,
-    "effort": 0.5,
+    "label_weight": 0.5,
+    "weight_decay": 0.2,
+    "effort": 0.7,
     # With the rate run down to 0, the last epoch beats the luckiest on a few held-out images.
     "holdout": 0,
 }
@@ -30,14 +34,23 @@ PRESETS: dict[str, dict[str, Any]] = {
         "layers": 0,
         "context": False,
         "clip": 3,
+        "smoothing": 0,
+        "scene_features": False,
         "loss": {"name": "margin", "kappa": 0.05},
-        "trainer": {"name": "lbfgs", "epochs": 40},
+        "trainer": {"name": "lbfgs", "epochs": 20},
         "pretraining": 60,
         "shard_leaves": 2000,
         "holdout": 0,
     },
     "pretrained": {
         **_FAST,
-        "featurizer": {"name": "image-regions-pretrained", "texture_scales": 1, "textons": 0},
+        "featurizer": {
+            "name": "image-regions-pretrained",
+            "texture_scales": 1,
+            "textons": 0,
+            "leaves": 320,
+        },
+        "layers": 2,
+        "effort": 0.45,
     },
 }

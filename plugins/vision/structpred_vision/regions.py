@@ -74,7 +74,7 @@ def count_by_segment(segments: NDArray[np.int32], codes: NDArray[Any], bins: int
     """[segments, bins] counts of a map of codes below `bins`, which may be of another size."""
     counts = np.zeros((segments.max() + 1, bins), np.int32)
     codes = np.ascontiguousarray(codes, np.uint8 if bins <= 256 else np.uint32)
-    loops.count_codes(segments, codes, *_align(segments, codes), counts)
+    loops.count_codes(segments, codes, _align(segments, codes), counts)
     return counts
 
 
@@ -88,7 +88,7 @@ def means(segments: NDArray[np.int32], values: NDArray[Any]) -> Floats:
     """Each segment's mean of a [rows, columns, channels] map, which may be of another size."""
     sums = np.zeros((segments.max() + 1, values.shape[2] + 1))
     values = np.ascontiguousarray(values, np.float32)
-    loops.sum_values(segments, values, *_align(segments, values), sums)
+    loops.sum_values(segments, values, _align(segments, values), sums)
     return (sums[:, :-1] / sums[:, -1:]).astype(np.float32)
 
 
@@ -97,13 +97,14 @@ def bounding_boxes(segments: NDArray[np.int32]) -> NDArray[Any]:
     from scipy.ndimage import find_objects
 
     boxes = [(x.start, y.start, x.stop, y.stop) for y, x in find_objects(segments + 1)]
-    return np.array(boxes) / np.tile(segments.shape[::-1], 2)
+    fractions: NDArray[Any] = np.array(boxes) / np.tile(segments.shape[::-1], 2)
+    return fractions
 
 
-def _align(first: NDArray[Any], second: NDArray[Any]) -> list[NDArray[np.uint32]]:
+def _align(first: NDArray[Any], second: NDArray[Any]) -> loops.Pairs:
     """Pairs the rows, then the columns, of two maps of one picture, missing none of either."""
     pairs = []
     for lengths in zip(first.shape[:2], second.shape[:2], strict=True):
         centers = (np.arange(max(lengths)) + 0.5) / max(lengths)
         pairs.append(np.outer(centers, lengths).astype(np.uint32))
-    return pairs
+    return pairs[0], pairs[1]

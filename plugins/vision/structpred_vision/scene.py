@@ -53,7 +53,8 @@ class Scene:
         boxes[:leaves] = np.rint(bounding_boxes(self.segments) * np.tile(self.size, 2)) * signs
         for node, (left, right) in enumerate(self.tree.children.tolist(), leaves):
             np.minimum(boxes[left], boxes[right], out=boxes[node])
-        return boxes * signs
+        boxes *= signs
+        return boxes
 
     def mask(self) -> NDArray[Any]:
         """The class id of each pixel of the full image."""

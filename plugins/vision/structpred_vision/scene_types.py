@@ -13,11 +13,6 @@ _COSTS = (0.003, 0.01, 0.03, 0.1, 0.3)
 _FOLDS = 4
 
 
-def mean_of_nodes(tree: sp.Tree) -> NDArray[Any]:
-    mean: NDArray[Any] = tree.vectors.mean(axis=0)
-    return mean
-
-
 class SceneClassifier(NamedTuple):
     names: list[str]
     weights: NDArray[np.float32]  # [features + 1, scene types]; the last row is the bias
@@ -47,11 +42,13 @@ class SceneClassifier(NamedTuple):
         return cls(names.tolist(), weights.astype(np.float32))
 
     @classmethod
-    def restore(cls, state: dict[str, Any], features: int) -> "SceneClassifier":
+    def restore(cls, state: dict[str, Any]) -> "SceneClassifier":
         names, weights = list(map(str, state["names"])), np.asarray(state["weights"], np.float32)
-        if not names or weights.shape != (features + 1, len(names)):
+        if not names or weights.shape[1:] != (len(names),):
             raise sp.StructpredError("its scene classifier is damaged")
         return cls(names, weights)
 
     def predict(self, vector: NDArray[Any]) -> str:
+        if len(vector) + 1 != len(self.weights):
+            raise sp.StructpredError("the scene classifier was trained with other scene_features")
         return self.names[int(np.argmax(vector @ self.weights[:-1] + self.weights[-1]))]

@@ -1,0 +1,156 @@
+import io
+import json
+import re
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import structpred as sp
+from structpred.cli import run
+from structpred.testing import check_loss, check_modality
+from structpred_vision.formats import page
+from structpred_vision.images import Photo
+from structpred_vision.legend import Legend
+from structpred_vision.modality import Vision
+from structpred_vision.neighbors import nearest_regions
+from structpred_vision.triples import TripleHinge
+
+from .pictures import SMALL, scene
+
+
+def command(*words):
+    return run([str(word) for word in words])
+
+
+def test_it_learns_pixels_trees_and_scene_types(model, test_folder):
+    figures = model.evaluate(model.read_examples([test_folder]))
+    assert list(figures) == [
+        "pixel_accuracy",
+        "class_accuracy",
+        "mean_iou",
+        "purity",
+        "scene_accuracy",
+    ]
+    assert min(figures.values()) > 0.85
+
+
+def test_conformance(train_folder):
+    check_modality(Vision.create("fast", SMALL, epochs=2, device="cpu"), [train_folder])
+    check_loss(TripleHinge())
+
+
+def test_the_paper_preset_learns_and_is_saved_whole(train_folder, test_folder, tmp_path):
+    paper = Vision.create("paper", leaves=20, boosting_rounds=2, width=12, pretraining=15, epochs=3)
+    paper.fit(paper.read_examples([train_folder])).save(tmp_path / "paper")
+    examples, loaded = paper.read_examples([test_folder]), sp.load(tmp_path / "paper")
+    assert loaded.evaluate(examples) == paper.evaluate(examples)
+    assert loaded.evaluate(examples)["pixel_accuracy"] > 0.9
+    assert loaded.settings.loss == sp.StructuredMargin(kappa=0.05)
+
+
+def test_smoothing_gives_a_stray_leaf_its_regions_label(model):
+    [parsed] = model.predict([scene(30)[0]])
+    sky, ground = (parsed.tree.vectors[parsed.segments[y, 0]] for y in (0, -1))
+    vectors, children = np.array([ground, sky, sky]), np.array([[0, 1]], np.int32)
+    for score, label in [(0.99, 0), (0.01, 1)]:
+        tree = sp.Tree(
+            children, np.float32([score]), vectors, calibrated=True, input=parsed.tree.input
+        )
+        assert model.interpret(None, tree).labels[0] == label
+
+
+def test_written_masks_score_as_evaluate_does(model_file, test_folder, tmp_path, capsys):
+    assert command("predict", model_file, test_folder, "--format", "mask", "-o", tmp_path) == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == [f"{n}.png" for n in range(20, 26)]
+    assert command("score", "vision", test_folder, tmp_path, "--json") == 0
+    assert command("evaluate", model_file, test_folder, "--json") == 0
+    scored, evaluated = map(json.loads, capsys.readouterr().out.splitlines())
+    assert len(scored) == 3
+    assert scored.items() <= evaluated.items()
+
+
+def test_json_holds_a_consistent_tree(model_file, folder, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper((folder / "images/1.png").open("rb")))
+    assert command("predict", model_file, "--format", "json") == 0
+    record = json.loads(capsys.readouterr().out)
+    nodes, runs = record["nodes"], record["segments"]
+    segments = np.repeat(runs["leaves"], runs["lengths"]).reshape(runs["height"], runs["width"])
+    assert record["scene_type"] == "desert"
+    assert {nodes[region]["label"] for region in record["regions"]} == {"sky", "ground", "box"}
+    inside = []
+    for node in nodes:
+        children = [inside[child] for child in node["children"]]
+        inside.append(np.logical_or(*children) if children else segments == node["id"])
+        assert node["area"] == inside[-1].sum()
+        assert tuple(node["box"]) == Image.fromarray(inside[-1]).getbbox()
+
+
+def test_a_bad_image_spoils_only_itself(model_file, folder, tmp_path, capsys):
+    (folder / "images/1.png").write_text("broken")
+    assert command("predict", model_file, folder, "-o", tmp_path / "out") != 0
+    assert "1.png: not a readable" in capsys.readouterr().err
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["0.png", "2.png"]
+    with Image.open(tmp_path / "out/0.png") as overlay:
+        legend = {color for _, color in overlay.crop((0, 36, *overlay.size)).getcolors(9999)}
+    assert Legend(names={0: "sky"}).color(0) in legend
+
+
+def test_names_stay_text_in_the_page(model, tmp_path):
+    Image.fromarray(scene(0)[0]).save(path := tmp_path / "<i>$data.png")
+    [parsed] = model.predict([path])
+    parsed.legend = Legend(names={0: "</script><b>"})
+    text = page(parsed)
+    data = json.loads(re.search('application/json">(.*?)</script>', text)[1])
+    assert "</script><b>" in {node["label"] for node in data["nodes"]}
+    assert not re.search(f"<i>|<b>|https?:|{re.escape(str(tmp_path))}", text)
+
+
+def test_a_very_deep_tree_can_be_written(model):
+    [parsed] = model.predict([Photo(np.zeros((1, 5000)), np.arange(5000)[None])])
+    comb = np.column_stack([np.r_[0, 5000:9998], np.arange(1, 5000)]).astype(np.int32)
+    parsed.tree = sp.Tree(comb, parsed.tree.scores, parsed.tree.vectors, parsed.labels)
+    assert '"box":[0,0,4999,1]' in page(parsed)
+
+
+def test_nearest_regions_share_the_querys_class(model, model_file, test_folder, tmp_path):
+    query, *others = model.predict([scene(seed)[0] for seed in range(30, 35)])
+    rows = nearest_regions(query, others, 3)
+    assert {query.labels[row[0].node] for row in rows} == {0, 1, 2}
+    for row in rows:
+        assert len({region.scene.labels[region.node] for region in row}) == 1
+        assert [region.distance for region in row] == sorted(region.distance for region in row)
+    asked, sheet = test_folder / "images/20.png", tmp_path / "sheet.png"
+    assert command("neighbors", model_file, test_folder, "--query", asked, "-o", sheet) == 0
+    assert np.asarray(Image.open(sheet)).std() > 20
+
+
+def test_data_with_other_classes_is_refused_but_can_be_learned(model_file, train_folder, tmp_path):
+    other = shutil.copytree(train_folder, tmp_path / "other")
+    (other / "classes.txt").write_text("air\nsoil\ncrate")
+    (other / "scenes.csv").unlink()
+    model = sp.load(model_file, epochs=1)
+    examples = model.read_examples([other])
+    with pytest.raises(sp.StructpredError, match="'sky' in the model but 'air' in the data"):
+        model.evaluate(examples)
+    assert model.fit(examples).describe() == {
+        "classes": {0: "air", 1: "soil", 2: "crate"},
+        "scene_types": [],
+    }
+
+
+def test_a_model_remembers_what_is_void(folder, tmp_path):
+    model = Vision.create("fast", SMALL, epochs=1, void=0)
+    model.fit(model.read_examples([folder])).save(tmp_path / "model")
+    [example, *_] = sp.load(tmp_path / "model").read_examples([folder])
+    assert set(example.reference.classes.values) == {-1, 1, 2}
+
+
+def test_the_bundled_model_finds_the_sky_in_a_photo():
+    from skimage import data
+
+    [parsed] = sp.load("scenes", "cpu").predict([data.camera()])
+    assert parsed.classes[parsed.mask()[30, 450]] == "sky"
+    assert parsed.classes[parsed.mask()[250, 100]] == "foreground"

@@ -61,7 +61,7 @@ def test_habits_are_learned_from_the_treebank():
         '" A far - off , long - term , up - beat non-stop plan "',
         "See approx. one non-profit and / or two .",
     ] * 2
-    penn = ["`` A long-term plan for Grp. X ''"]
+    penn = ["`` A long-term plan for Grp. X ''"] * 2
     modern, penn = (Tokenizer.learn([s.split() for s in bank]) for bank in (modern, penn))
     text = '"Short-term non-sense"'
     assert modern.split(text)[0] == ['"', "Short", "-", "term", "non-sense", '"']
@@ -80,6 +80,21 @@ def test_sentence_splitting():
         "( Surely . )",
         "Done",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ('"Why?" she asked.', 1),
+        ("1. Open the door.", 1),
+        ("It is No.\n5 in Fig. 2.", 1),
+        ("Ask Mr. The about it.", 1),
+        ("I said no. Ann left.", 2),
+        ("Take vitamin C. The cold will pass.", 2),
+    ],
+)
+def test_hard_sentence_ends(text, count):
+    assert len(split(text)) == count
 
 
 def test_items_are_named_by_their_line():

@@ -18,13 +18,18 @@ from .memo import Memo
 Span: TypeAlias = tuple[int, int]
 
 # Common enough in English text that a small treebank's lack of them should not matter.
-_ABBREVIATIONS = frozenset(
-    "mr mrs ms dr prof st mt jr sr gen gov sen rep rev lt col sgt capt inc corp co ltd bros ave "  # noqa: SIM905
-    "jan feb aug sept oct nov dec vs etc e.g i.e cf approx vol pp a.m p.m u.s u.k u.n ph.d".split()
+_TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "gen", "gov", "sen", "rep", "rev", "capt"})
+_ABBREVIATIONS = _TITLES.union(
+    ("st", "mt", "ave", "jr", "sr", "lt", "col", "sgt", "ph.d", "inc", "corp", "co", "ltd", "bros"),
+    ("jan", "feb", "aug", "sept", "oct", "nov", "dec", "a.m", "p.m", "u.s", "u.k", "u.n"),
+    ("al", "vs", "etc", "e.g", "i.e", "cf", "approx", "vol", "pp"),
 )
+_BEFORE_NUMBERS = frozenset({"no", "nos", "fig", "figs", "eq", "p", "ch", "sec", "art", "mar"})
+_SEEN_IN_LOWER_CASE = 1 << 5  # one of Punkt's orthographic flags
 _CLOSERS = "\"'”’»)\\]}"  # noqa: RUF001
 _POSSIBLE_BREAK = re.compile(rf"[.?!][{_CLOSERS}]*+\s++\S")
-_SURE_END = re.compile(rf"\s([^\W\d_]{{2,}})[.?!][{_CLOSERS}]*+\s*+$")
+_SURE_END = re.compile(r"\s([^\W\d_]{2,})[.?!]\s*+$")
+_LIST_NUMBER = re.compile(r"\s*\d{1,3}\.")
 _FINAL_PERIOD = re.compile(rf"(?<!\.)\.(?=[{_CLOSERS}\s]*+$)")
 _CHUNK = re.compile(r"[^\s\u200b\ufeff]+")
 _PLAIN = re.compile(r"(?!cannot|gimme|gonna|gotta|lemme|wanna)([^\W_]+)([,;:?!]?)", re.IGNORECASE)
@@ -70,10 +75,12 @@ class Tokenizer(Settings):
         starters = {
             word.lower()
             for word, count in first.items()
-            if word.istitle() and words[word.lower()] > 1 and count > max(1, words[word] / 2)
+            if word.istitle() and words[word.lower()] > 1 and count > max(3, 0.7 * words[word])
         }
+        # "Cat." may be short for "catalog", but more often it ends a sentence.
+        abbreviations = (w for w, n in usually_joined["."].items() if n > 4 * words[w] + 1)
         return cls(
-            abbreviations=tuple(sorted(word for word in usually_joined["."] if len(word) > 1)),
+            abbreviations=tuple(sorted(word for word in abbreviations if len(word) > 1)),
             sentence_starters=tuple(sorted(starters)),
             splits_at=splits_at,
             bound_prefixes=tuple(sorted(w for w, lead in prefixes if lead > 1 and w.isalpha())),
@@ -83,13 +90,23 @@ class Tokenizer(Settings):
     def surely_ends(self, line: str) -> bool:
         """Whether a sentence ends with this line, whatever follows."""
         last = _SURE_END.search(line[-50:])
-        return last is not None and last[1].lower() not in self._all_abbreviations
+        word = last[1].lower() if last else ""
+        return bool(word) and word not in self._all_abbreviations and word not in _BEFORE_NUMBERS
 
     def sentence_spans(self, paragraph: str) -> list[Span]:
         """Where each sentence starts and ends."""
         if not _POSSIBLE_BREAK.search(paragraph):
             return [(0, len(paragraph))] if paragraph.strip() else []
-        return list(self._punkt.span_tokenize(paragraph))
+        spans: list[Span] = []
+        for start, end in self._punkt.span_tokenize(paragraph):
+            # Punkt also breaks in '"Why?" she asked' and in "1. Open the door".
+            if spans and (
+                (paragraph[spans[-1][1] - 1] in _CLOSERS and paragraph[start].islower())
+                or _LIST_NUMBER.fullmatch(paragraph, *spans[-1])
+            ):
+                start = spans.pop()[0]
+            spans.append((start, end))
+        return spans
 
     def split(self, sentence: str) -> tuple[list[str], list[Span]]:
         """The words of one sentence, and where each starts and ends."""
@@ -147,7 +164,10 @@ class Tokenizer(Settings):
 
         parameters = PunktParameters()
         parameters.abbrev_types = self._all_abbreviations
-        parameters.sent_starters = set(self.sentence_starters)
+        parameters.collocations = {(word, "##number##") for word in _BEFORE_NUMBERS}
+        for word in self.sentence_starters:
+            parameters.add_ortho_context(word, _SEEN_IN_LOWER_CASE)
+            parameters.collocations |= {(title, word) for title in _TITLES}  # "Mr. Black"
         return PunktSentenceTokenizer(parameters)
 
 

@@ -66,10 +66,11 @@ class Backend:
         step = 1 << 19 if self.name == "cpu" else max(length, 1)
         return [slice(start, start + step) for start in range(0, length, step)]
 
-    def scratch_bytes(self) -> int:
-        """The working memory to aim at for one chunk of prediction."""
+    def chunk_bytes(self, total: int) -> int:
+        """The working memory to aim at for each chunk of a prediction that needs `total`."""
         if self.name == "cpu":
-            return 16 << 20  # stays in cache
+            # Enough chunks to share out, each small enough to stay in the cache.
+            return min(max(total // 8, 4 << 20), 16 << 20)
         free: int = self.xp.cuda.Device().mem_info[0]
         return min((free + self.xp.get_default_memory_pool().free_bytes()) // 4, 4 << 30)
 

@@ -42,7 +42,7 @@ class Greedy(Decoder):
 
     pools_regions: ClassVar[bool] = True
 
-    exact_degree: Annotated[int, Field(ge=0, lt=2**31)] = 32
+    exact_degree: Annotated[int, Field(ge=0, lt=2**31)] = 64
 
     def decode(self, search: Search, cost: float = 0.0) -> Derivation:
         xp, batch = search.backend.xp, search.batch

@@ -24,19 +24,25 @@ def find_files(paths: Iterable[str | Path], suffixes: Collection[str] = ()) -> l
         if not path.is_dir():
             found.append(path)
             continue
-        inside = [
-            file
-            for file in sorted(path.rglob("*"))
-            if not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
-            and (not suffixes or file.suffix.lower() in suffixes)
-            and not file.is_dir()
-        ]
+        inside = sorted(f for f in _visible(path) if not suffixes or f.suffix.lower() in suffixes)
         if not inside:
             raise StructpredError(
                 f"{path} holds no {' or '.join(sorted(suffixes)) or 'visible'} files"
             )
         found += inside
     return found
+
+
+def _visible(folder: Path) -> Iterator[Path]:
+    hidden, seen = (".", "__MACOSX"), set()
+    for place, folders, names in os.walk(folder, followlinks=True):
+        seen.add(os.path.realpath(place))  # a link may lead back up
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith(hidden) and os.path.realpath(Path(place, name)) not in seen
+        ]
+        yield from (Path(place, name) for name in names if not name.startswith(hidden))
 
 
 @contextmanager

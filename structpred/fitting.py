@@ -47,7 +47,7 @@ def untrained(
     layout = Layout.shared_by(inputs)
     grouped, given = correct[0].grouped, 0 if lookups is None else len(lookups)
     schema = Schema(
-        settings.resolved(layout.is_chain, grouped, sum(map(len, inputs))),
+        settings.resolved(layout, grouped, sum(map(len, inputs))),
         layout,
         Scaling.fit(inputs),
         ids=max(given, 1 + max(int(i.lookups.max()) for i in inputs)) if layout.lookups else 0,
@@ -77,9 +77,7 @@ def continued(
 ) -> Predictor:
     """A trained network, with room for the classes that are new in this data."""
     old.schema.layout.check(inputs)
-    schema = replace(
-        old.schema, settings=settings.resolved(old.schema.layout.is_chain, old.schema.grouped)
-    )
+    schema = replace(old.schema, settings=settings.resolved(old.schema.layout, old.schema.grouped))
     learned = old.weights.state()
     Weights.restore(schema.network.parameters(), learned)  # refuses another architecture
     schema = replace(

@@ -84,9 +84,14 @@ class Model:
             fitting.check_examples(dev_inputs, answers)
 
         def validate(weights: Weights) -> tuple[str, float]:
+            # A judge may ask this model for probabilities, but a fit that fails changes nothing.
+            before = dict(vars(self))
             self.predictor_ = Predictor(schema, weights)
-            forest = self.predict(dev_inputs)
-            return answers(forest) if callable(answers) else agreement(forest, answers)
+            try:
+                forest = self.predict(dev_inputs)
+                return answers(forest) if callable(answers) else agreement(forest, answers)
+            finally:
+                self.__dict__ = before
 
         weights = minimize(
             schema.network.objective,

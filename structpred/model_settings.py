@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from .batch import Layout
 from .decoders import Beam, Decoder, Greedy
 from .errors import StructpredError
 from .losses import Loss, MergeLoss, StructuredMargin
@@ -15,8 +16,7 @@ Width = Annotated[int, Field(ge=1, le=8192)]
 EvenWidth = Annotated[int, Field(ge=2, le=8192, multiple_of=2)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
-_FOR_CHAINS = {"width": 128, "hidden": 256, "mixing": "recurrent"}
-_FOR_GRAPHS = {"width": 64, "hidden": 64, "mixing": "residual"}
+_FEW_FEATURES = 16  # graphs with no more than this gain nothing from a wider network
 _AMPLE_LEAVES = 20_000  # with less data, dropout rises until there is 40 times less
 
 
@@ -49,13 +49,17 @@ class ModelSettings(Settings):
     holdout: Rate = 0.1
     precision: Literal["float32", "float16"] = "float32"
 
-    def resolved(self, is_chain: bool, grouped: bool, leaves: float = math.inf) -> "Resolved":
+    def resolved(self, layout: Layout, grouped: bool, leaves: float = math.inf) -> "Resolved":
         """These settings with every choice made for data of so many leaves, and checked."""
+        is_chain, widest = layout.is_chain, max(layout.features, layout.edge_features)
+        graph_width = 32 if widest <= _FEW_FEATURES and not layout.lookups else 64
         scarcity = min(math.log(max(_AMPLE_LEAVES / leaves, 1), 40), 1)
         charted = is_chain and not grouped and not (self.loss and self.loss.needs_all_pairs)
         decoder = self.decoder or (Beam() if charted else Greedy())
         defaults: dict[str, Any] = {
-            **(_FOR_CHAINS if is_chain else _FOR_GRAPHS),
+            "width": 128 if is_chain else graph_width,
+            "hidden": 256 if is_chain else graph_width,
+            "mixing": "recurrent" if is_chain else "residual",
             "decoder": decoder,
             "loss": MergeLoss() if decoder.pools_regions else StructuredMargin(),
             "geometry": decoder.pools_regions and self.context,

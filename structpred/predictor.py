@@ -61,7 +61,7 @@ class Schema:
             or not all(isinstance(name, str | int) for name in state["classes"] + state["tags"])
         ):
             raise StructpredError("its description of the inputs is damaged")
-        made = settings.resolved(layout.is_chain, state["grouped"])
+        made = settings.resolved(layout, state["grouped"])
         return cls(
             made, layout, scaling, *(state[k] for k in ("ids", "classes", "tags", "grouped"))
         )
@@ -98,7 +98,7 @@ class Predictor:
             batch = schema.batch([inputs[tree] for tree in trees.tolist()])
             builder.add(trees, batch, schema.network.decode(run, backend.put(batch)))
 
-        backend.map(decode, split_by_cost(order, needed, backend.scratch_bytes()))
+        backend.map(decode, split_by_cost(order, needed, backend.chunk_bytes(needed.sum())))
         return builder.forest
 
     @cached_property

@@ -84,7 +84,8 @@ class TreeLayer(torch.nn.Module):
     def __init__(self, width: int, *, chains: bool = False, **settings: Any) -> None:
         super().__init__()
         self.chains = chains
-        self.settings = ModelSettings(width=width).updated(settings).resolved(chains, not chains)
+        layout = Layout(chains, features=0, lookups=0, edge_features=0)
+        self.settings = ModelSettings(width=width).updated(settings).resolved(layout, not chains)
         self.weights = torch.nn.ParameterDict(
             {
                 name: torch.nn.Parameter(scale * torch.randn(shape))

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import structpred as sp
+from structpred.files import find_files
 
 COMMAND = [sys.executable, "-m", "structpred"]
 
@@ -163,3 +164,13 @@ def test_the_number_of_threads_changes_no_weight(toy):
             [*COMMAND, *arguments.split(), "--device", "cpu"], env=environment, check=True
         )
     assert Path("1").read_bytes() == Path("3").read_bytes()
+
+
+def test_folders_are_read_through_links_and_without_hidden_files(tmp_path):
+    for name in ("data/b.TXT", "data/.DS_Store", "data/.git/x.txt", "far/é 1.txt", "far/c.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "data/linked").symlink_to(tmp_path / "far")
+    (tmp_path / "far/back").symlink_to(tmp_path / "data")
+    found = find_files([tmp_path / "data"], [".txt"])
+    assert [path.name for path in found] == ["b.TXT", "é 1.txt"]

@@ -131,7 +131,7 @@ def test_scikit_learn_can_clone_and_search_it():
     grid = {"trainer__learning_rate": [1e-9, 1e-2], "epochs": [20]}
     search = GridSearchCV(original, grid, cv=2, error_score="raise").fit(*examples(20))
     assert search.best_params_["trainer__learning_rate"] == 1e-2
-    assert search.transform(examples(1)[0])[0].shape == (23, 64)
+    assert search.transform(examples(1)[0])[0].shape == (23, 32)
 
 
 def test_a_warm_start_keeps_what_it_knew_and_takes_new_classes(model, tmp_path):

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -54,3 +57,21 @@ def test_a_wrong_shape_never_reaches_a_kernel():
 def test_inputs_take_tensors():
     graph = sp.Graph(torch.ones(3, 2, requires_grad=True), torch.tensor([[0, 1, 2], [1, 2, 0]]))
     assert graph.features.shape == graph.edges.shape == (3, 2)
+
+
+def test_the_example_fine_tunes_an_encoder(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "cat", "saw", "it"]
+    transformers.BertTokenizer(vocab={w: i for i, w in enumerate(words)}).save_pretrained(tmp_path)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.BertConfig(vocab_size=len(words), intermediate_size=16, **sizes)
+    transformers.BertModel(config).save_pretrained(tmp_path)
+    trees = tmp_path / "trees.mrg"
+    trees.write_text("(S (NP the cat) (VP saw it))\n(S it (VP saw (NP the cat)))\n")
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "fine_tune_encoder.py"))
+    losses = example["fine_tune"](trees, tmp_path, steps=40)
+    assert losses[-1] < losses[0] / 4
+    model = example["Bracketer"](tmp_path)
+    model.loss([example["nltk"].Tree.fromstring("(S (NP the cat) (VP saw it))")]).backward()
+    assert model.encoder.embeddings.word_embeddings.weight.grad.abs().sum() > 0

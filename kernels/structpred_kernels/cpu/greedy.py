@@ -102,8 +102,8 @@ def _record(
 
 
 @helper
-def _score(network: Network, graphs: Graphs, regions: Regions, links: Links, place: int) -> Any:
-    """Pools and scores a queued edge. Returns its key for the heap."""
+def _score(network: Network, graphs: Graphs, regions: Regions, links: Links, place: int) -> None:
+    """Pools and scores a queued edge."""
     edge, donor = index(links.queue[place, 0]), links.queue[place, 1]
     if donor >= 0:
         share = links.boundary[donor] / links.boundary[edge]
@@ -111,12 +111,17 @@ def _score(network: Network, graphs: Graphs, regions: Regions, links: Links, pla
         for d in range(len(pooled)):
             pooled[d] += share * (other[d] - pooled[d])
     forward, backward = score_both_ways(network, regions, links, edge)
-    flipped = not graphs.ordered and backward > forward
-    score = backward if flipped else forward
-    links.score[edge], links.left_half[edge] = score, 2 * edge + flipped
-    if is_wrong(regions, index(links.end[2 * edge]), index(links.end[2 * edge + 1])):
+    flipped = (backward > forward) & (graphs.ordered == 0)
+    links.score[edge] = backward if flipped else forward
+    links.left_half[edge] = 2 * edge + flipped
+
+
+@helper
+def _rank(graphs: Graphs, regions: Regions, links: Links, edge: int, begin: int, end: int) -> None:
+    score, a, b = links.score[edge], index(links.end[2 * edge]), index(links.end[2 * edge + 1])
+    if graphs.wrong != 0 and is_wrong(regions, a, b):
         score += graphs.wrong
-    return edge_index.key_of(score, edge)
+    edge_index.rank(links, edge, edge_index.key_of(score, edge), begin, end)
 
 
 @helper
@@ -265,8 +270,10 @@ def greedy(
         merge, queue_end, scored, edge = first_leaf - tree, end, 0, index(-1)
         while merge < end_leaf - tree - 1:
             for place in range(begin, queue_end):
-                key = _score(network, graphs, regions, links, place)
-                edge_index.rank(links, index(links.queue[place, 0]), key, begin, end)
+                _score(network, graphs, regions, links, place)
+            # Apart from the scoring, so that the heap's branches do not stall the arithmetic.
+            for place in range(begin, queue_end):
+                _rank(graphs, regions, links, index(links.queue[place, 0]), begin, end)
                 if graphs.recording:
                     _record(network, regions, links, pairs, place, pairs.offsets[tree] + scored)
                 scored += 1

@@ -54,6 +54,7 @@ def test_kinds_of_mask_give_the_same_classes(folder, name, write):
         'id;name\n0;"sky"\n1;"wet road"',
         "name,id\nwet road,1\nsky,0",
         "name,r,g,b\nsky,1,2,3\nwet road,4,5,6",
+        "My classes\nb;g;r;note;name\n3;2;1;7;sky\n6;5;4;;wet road",
         "1 2 3\tsky\n4 5 6\twet road",
         "0 sky 1 2 3\n1 wet road 4 5 6",
         "# label:color_rgb:parts:actions\nsky:1,2,3::\nwet road:4,5,6::",
@@ -63,6 +64,26 @@ def test_kinds_of_class_table(text):
     legend = parse_legend(text.splitlines(), "classes.txt")
     assert legend.names == {0: "sky", 1: "wet road"}
     assert legend.colors == ({0: 0x010203, 1: 0x040506} if "6" in text else {})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("sky\n2 wheeler\nbox", "line 2: give every class an id"),
+        ("sky,1.0,2.0,3.0", "line 1: .* whole numbers"),
+        ("ground\nbox", "has class 2, which has no name"),
+    ],
+)
+def test_a_doubtful_class_table_is_refused(folder, text, message):
+    (folder / "classes.txt").write_text(text)
+    with pytest.raises(sp.StructpredError, match=message):
+        read(folder)
+
+
+def test_a_class_table_above_is_for_splits_only(folder):
+    (folder / "classes.txt").rename(folder.parent / "classes.txt")
+    assert not read(folder)[0].legend.names
+    assert read(folder.rename(folder.with_name("Train")))[0].legend.name(0) == "sky"
 
 
 def test_stray_files_and_spellings_change_nothing(folder):

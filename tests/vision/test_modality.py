@@ -42,6 +42,10 @@ def test_conformance(train_folder):
     check_loss(TripleHinge())
 
 
+def test_triples_on_the_gpu(cuda):
+    check_loss(TripleHinge(), cuda)
+
+
 def test_the_paper_preset_learns_and_is_saved_whole(train_folder, test_folder, tmp_path):
     paper = Vision.create("paper", leaves=20, boosting_rounds=2, width=12, pretraining=15, epochs=3)
     paper.fit(paper.read_examples([train_folder])).save(tmp_path / "paper")
@@ -136,7 +140,7 @@ def test_data_with_other_classes_is_refused_but_can_be_learned(model_file, train
     with pytest.raises(sp.StructpredError, match="'sky' in the model but 'air' in the data"):
         model.evaluate(examples)
     assert model.fit(examples).describe() == {
-        "classes": {0: "air", 1: "soil", 2: "crate"},
+        "classes": {"0": "air", "1": "soil", "2": "crate"},
         "scene_types": [],
     }
 

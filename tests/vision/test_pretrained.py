@@ -6,7 +6,9 @@ import pytest
 
 import structpred as sp
 from structpred import encoders
+from structpred_vision.images import Photo
 from structpred_vision.modality import Vision
+from structpred_vision.pretrained import PretrainedRegionFeatures
 
 from .pictures import SMALL, scene
 
@@ -53,6 +55,16 @@ def test_other_kinds_of_encoder(tmp_path, kind, settings, grid):
     folder = save_encoder(tmp_path, transformers.AutoConfig.for_model(kind, **settings))
     [graph] = patches_of(folder, [scene(0)[0]])
     assert (graph.grid, graph.summary.shape) == (grid, (8,))
+
+
+def test_patches_are_pooled_to_segments(encoder, device):
+    pixels, halves = scene(0, size=(32, 32))[0], np.arange(2).repeat(16 * 32).reshape(32, 32)
+    featurizer = PretrainedRegionFeatures(encoder=encoder, resolution=32, textons=0)
+    [graph] = featurizer.transform([Photo(pixels, halves)], device)
+    expected = patches_of(encoder, [pixels])[0].features.reshape(2, 8, -1).mean(axis=1)
+    np.testing.assert_allclose(
+        sp.get_backend("cpu").put(graph.features)[:, -8:], expected, atol=0.1
+    )
 
 
 def test_the_preset_pins_its_encoder_which_may_move(encoder, train_folder, test_folder, tmp_path):

@@ -16,6 +16,7 @@ from .masks import MASK_SUFFIXES, Mask, check_size, read_class_mask, read_mask
 from .scene_table import read_scene_table
 
 _CLASS_MARKS = (".regions", "", "_mask", "_label", "_l")
+_SPLIT_NAME = re.compile("train|dev|val|test|held", re.IGNORECASE)
 _LEGEND_FILES = ("classes.txt", "classes.csv", "classes.tsv")
 
 
@@ -83,7 +84,9 @@ def _is_segment_map(name: str) -> bool:
 
 def find_legend(folder: Path) -> Legend | None:
     """The class table in a data folder, or in the folder that holds train/ and test/."""
-    table = child(folder, *_LEGEND_FILES) or child(folder.resolve().parent, *_LEGEND_FILES)
+    table, folder = child(folder, *_LEGEND_FILES), folder.resolve()
+    if table is None and _SPLIT_NAME.search(folder.name):
+        table = child(folder.parent, *_LEGEND_FILES)
     return read_legend(table) if table else None
 
 
@@ -122,6 +125,17 @@ def read_folder(folder: Path, legend: Legend, instances: bool) -> list[sp.Exampl
         return sp.Example(Photo(image), annotation, str(image), digest)
 
     return sp.parallel_map(read, keys)
+
+
+def check_numbering(examples: Sequence[sp.Example]) -> None:
+    """Masks that count from 1, with names that count from 0, would give each class a wrong name."""
+    for example in examples:
+        names = example.reference.legend.names
+        if len(names) not in (*names, 255) and len(names) in example.reference.classes.values:
+            raise sp.StructpredError(
+                f"the mask of {example.name} has class {len(names)}, which has no name: "
+                "names count from 0, so add the missing one, or 'void' as the first"
+            )
 
 
 def pair_masks(gold: Path, predicted: Path) -> list[tuple[Path, Path]]:

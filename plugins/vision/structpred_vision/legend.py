@@ -1,8 +1,10 @@
 """What the values in a mask mean."""
 
 import colorsys
+import csv
 import re
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,18 +16,10 @@ STANFORD = ("sky", "tree", "road", "grass", "water", "building", "mountain", "fo
 
 _VOID_NAMES = {"void", "unknown", "unlabeled", "unlabelled", "ignore", "ignored", "__ignore__"}
 _HEADINGS = {
-    "id",
-    "index",
-    "name",
-    "class",
-    "label",
-    "color",
-    "r",
-    "g",
-    "b",
-    "red",
-    "green",
-    "blue",
+    **dict.fromkeys(["id", "index", "value"], "id"),
+    **dict.fromkeys(["name", "class", "label", "class_name", "class_names"], "name"),
+    **{word: word[0] for word in ("r", "g", "b", "red", "green", "blue")},
+    **dict.fromkeys(["color", "colour", "rgb"], "color"),
 }
 _SEPARATORS = " \t,;:=|"
 _GAP = f"[{_SEPARATORS}]+"
@@ -102,15 +96,19 @@ def parse_legend(lines: Iterable[str], source: str) -> Legend:
     """One class a line: its name, with an id, a color, both or neither. Ids count from 0."""
     names: dict[int, str] = {}
     colors: dict[int, int] = {}
-    for number, text in enumerate(lines, 1):
+    kinds = set()
+    for number, text in _in_usual_order(list(lines)):
         line = text.replace('"', "").strip().strip(_SEPARATORS)
-        words = re.split(_GAP, line.casefold())
-        is_heading = not names and len(words) > 1 and all(word in _HEADINGS for word in words)
-        if not line or is_heading or re.match(r"#(?![0-9a-fA-F]{6}\b)", line):
+        if not line or re.match(r"#(?![0-9a-fA-F]{6}\b)", line):
             continue
         where = f"{source}, line {number}"
         line, color = _take_color(line, where)
         line, given_id = _take_id(line)
+        kinds.add(given_id is None)
+        if len(kinds) > 1:
+            raise StructpredError(f"{where}: give every class an id, or none")
+        if re.search(r"[,;\t]\d", line):
+            raise StructpredError(f"{where}: {line!r} is no name, id or color of whole numbers")
         class_id = len(names) if given_id is None else given_id
         if class_id in names or class_id > MAX_CLASS_ID:
             raise StructpredError(f"{where}: class {class_id} is repeated or above {MAX_CLASS_ID}")
@@ -130,6 +128,22 @@ def read_text(path: Path) -> str:
         raise StructpredError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     except OSError as error:
         raise StructpredError(f"{path}: {error.strerror}") from error
+
+
+def _in_usual_order(lines: list[str]) -> list[tuple[int, str]]:
+    """The numbered lines. Those under a table's headings become id, name and color."""
+    for (above, line), separator in product(enumerate(lines[:5], 1), ",;\t| "):
+        cells = line.replace('"', "").casefold().split(separator)
+        roles = [_HEADINGS.get(cell.strip()) for cell in cells]
+        if "name" in roles and len(set(roles) - {None}) > 1:
+            if separator == " ":  # a name may hold spaces, so these are no columns
+                return list(enumerate(lines, 1))[above:]
+            table = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True)
+            rows = (dict(zip(roles, cells, strict=False)) for cells in table)
+            order = "id", "name", "r", "g", "b", "color"
+            texts = (",".join(row[role] for role in order if role in row) for row in rows)
+            return list(enumerate(texts, above + 1))
+    return list(enumerate(lines, 1))
 
 
 def _take_color(line: str, where: str) -> tuple[str, int | None]:

@@ -53,7 +53,10 @@ class Vision(sp.TreeModality[VisionSettings]):
         examples = []
         for folder in map(Path, paths):
             legend = self._legend_of(folder)
-            examples += folders.read_folder(folder, legend, self.settings.instances)
+            found = folders.read_folder(folder, legend, self.settings.instances)
+            if legend.names and legend.names != self.legend.names:
+                folders.check_numbering(found)
+            examples += found
         settled = folders.settle_255([example.reference for example in examples])
         return [e._replace(reference=truth) for e, truth in zip(examples, settled, strict=True)]
 
@@ -143,7 +146,7 @@ class Vision(sp.TreeModality[VisionSettings]):
 
     def describe(self) -> dict[str, Any]:
         facts: dict[str, Any] = {
-            "classes": {k: self.legend.name(k) for k in sorted(self.model.classes_.tolist())},
+            "classes": {str(k): self.legend.name(k) for k in sorted(self.model.classes_.tolist())},
             "scene_types": self.scene_classifier.names if self.scene_classifier else [],
         }
         if encoder := self.featurizer.state().get("encoder"):

@@ -13,9 +13,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "paper": {
         "featurizer": {"name": "words", "min_count": 2, "prefixes": 0, "suffixes": 3},
-        "decoder": {"name": "beam", "k": 2},
+        "decoder": "beam",
         "loss": {"name": "margin", "kappa": 0.05},
-        "trainer": {"name": "lbfgs", "l2": 0.001},
+        "trainer": {"name": "lbfgs", "l2": 0.001, "epochs": 120},
         "width": 100,
         "layers": 0,
         "binarize": True,
@@ -23,7 +23,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "pretrained": {
         "featurizer": {"name": "words-pretrained", "min_count": 3, "prefixes": 0, "suffixes": 2},
         "decoder": "beam",
-        "loss": "margin",
-        "effort": 0.4,
+        "loss": {"name": "margin", "kappa": 1.5},
+        "label_weight": 1.5,
+        "effort": 0.35,
     },
 }

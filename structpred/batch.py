@@ -59,9 +59,10 @@ class Scaling(NamedTuple):
             given = np.concatenate([np.empty(0), *(v for v in values if v is not None)])
             return float(given.mean()) if len(given) else 1.0
 
+        with_edges = [item for item in inputs if len(item.edges)] or inputs[:1]
         return cls(
             _moments([item.features for item in inputs]),
-            _moments([item.edge_features for item in inputs if len(item.edges)]),
+            _moments([item.edge_features for item in with_edges]),
             np.array([mean([i.sizes for i in inputs]), mean([i.boundaries for i in inputs])]),
         )
 
@@ -168,7 +169,7 @@ def _moments(tables: list[Array]) -> Array:
 
     rows = sum(map(len, tables))
     if not rows:
-        return np.empty((2, 0))
+        return np.zeros((2, tables[0].shape[1]))
     mean = sum(block.sum(axis=0, dtype=np.float64) for block in blocks()) / rows
     deviation = np.sqrt(sum(np.square(block - mean).sum(axis=0) for block in blocks()) / rows)
     varies = deviation > 1e-12 * np.abs(mean)

@@ -78,9 +78,8 @@ class Purity(Metric):
         node, leaf, pairs = (values[pairs > 0] for values in (leaves + merge, leaf, pairs))
         if not len(pairs):
             return None
-        return float(
-            np.average(size_in(node, group[leaf]) / tree.totals(sizes)[node], weights=pairs)
-        )
+        shares = size_in(node, group[leaf]) / tree.totals(sizes)[node]
+        return min(float(np.average(shares, weights=pairs)), 1.0)
 
 
 def agreement(trees: Sequence[Tree], correct: Sequence[CorrectTrees]) -> tuple[str, float]:

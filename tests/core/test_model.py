@@ -203,3 +203,12 @@ assert {m for m in sys.modules if m.startswith(("torch", "structpred_")) and "."
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize("chain", [False, True])
+def test_training_on_inputs_without_any_edge(chain, tmp_path):
+    kind = {"edge_features": np.empty((0, 3))}
+    item = sp.Chain([[1.0]], **kind) if chain else sp.Graph([[1.0]], [], **kind)
+    correct = sp.CorrectTrees.from_spans(1, [(0, 1)], ["a"])
+    sp.Model(epochs=2, device="cpu").fit(item, correct).save(tmp_path / "m")
+    assert sp.load(tmp_path / "m").predict(item)[0].labels.tolist() == ["a"]

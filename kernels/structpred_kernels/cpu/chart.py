@@ -8,26 +8,17 @@ from .arithmetic import ZERO, squash
 
 
 @helper
-def _terms(chart: Chart, left: int, right: int, first: int, split: int, last: int) -> Any:
-    before, after = chart.outer[first, 0], chart.outer[last, 1]
-    between = chart.context[chart.gap[split]]
-    return chart.projected[left, 0], chart.projected[right, 1], before, between, after
-
-
-@helper
 def _offer(chart: Chart, cell: int, total: Any, left: int, right: int, split: int) -> None:
-    """Inserts a subtree into the cell's sorted entries, if it is among the best."""
+    """Inserts a subtree into the cell's sorted entries, in place of the worst."""
     best = cell * chart.beam
-    end = place = best + chart.beam
+    place = best + chart.beam - 1
     while place > best and (chart.back[place - 1, 0] < 0 or total > chart.total[place - 1]):
+        chart.total[place] = chart.total[place - 1]
+        for field in range(3):
+            chart.back[place, field] = chart.back[place - 1, field]
         place -= 1
-        if place + 1 < end:
-            chart.total[place + 1] = chart.total[place]
-            for field in range(3):
-                chart.back[place + 1, field] = chart.back[place, field]
-    if place < end:
-        chart.total[place] = total
-        chart.back[place, 0], chart.back[place, 1], chart.back[place, 2] = left, right, split
+    chart.total[place] = total
+    chart.back[place, 0], chart.back[place, 1], chart.back[place, 2] = left, right, split
 
 
 @kernel
@@ -40,27 +31,33 @@ def fill_diagonal(network: Network, chart: Chart, width: int, begin: int, hidden
     for cell in range(begin, begin + len(hidden) // beam):
         first = chart.first[cell]
         last = first + width - 1
-        for split in range(first, last):
-            left_cell = chart.cell[split - first, first]
-            right_cell = chart.cell[last - split - 1, split + 1]
-            if left_cell < 0 or right_cell < 0:
-                continue
-            for left in range(left_cell * beam, (left_cell + 1) * beam):
-                for right in range(right_cell * beam, (right_cell + 1) * beam):
-                    if chart.back[left, 0] < 0 or chart.back[right, 0] < 0:
-                        break
-                    a, b, c, e, f = _terms(chart, left, right, first, split, last)
-                    score = ZERO
-                    for d in range(len(weights)):
-                        score += weights[d] * squash(a[d] + b[d] + c[d] + e[d] + f[d], gain)
-                    total = score + chart.total[left] + chart.total[right] + chart.cost[cell]
+        before, after, cost = chart.outer[first, 0], chart.outer[last, 1], chart.cost[cell]
+        worst, gap = (cell + 1) * beam - 1, chart.gap[first] - first
+        # The splits are the inner loop, and short on branches, so that their loads overlap.
+        for ranks in range(beam * beam):
+            left_rank, right_rank = divmod(ranks, beam)
+            for split in range(first, last):
+                left = chart.cell[split - first, first] * beam + left_rank
+                right = chart.cell[last - split - 1, split + 1] * beam + right_rank
+                if min(left, right) < 0:
+                    continue
+                if ranks and min(chart.back[left, 0], chart.back[right, 0]) < 0:
+                    continue
+                a, b = chart.projected[left, 0], chart.projected[right, 1]
+                between, score = chart.context[gap + split], ZERO
+                for d in range(len(weights)):
+                    x = a[d] + b[d] + before[d] + between[d] + after[d]
+                    score += weights[d] * squash(x, gain)
+                total = score + chart.total[left] + chart.total[right] + cost
+                if total > chart.total[worst] or chart.back[worst, 0] < 0:
                     _offer(chart, cell, total, left, right, split)
         for entry in range(cell * beam, (cell + 1) * beam):
             out, back = hidden[entry - begin * beam], chart.back[entry]
             if back[0] >= 0:
-                a, b, c, e, f = _terms(chart, back[0], back[1], first, back[2], last)
+                a, b = chart.projected[back[0], 0], chart.projected[back[1], 1]
+                between = chart.context[gap + back[2]]
                 for d in range(len(out)):
-                    out[d] = squash(a[d] + b[d] + c[d] + e[d] + f[d], gain)
+                    out[d] = squash(a[d] + b[d] + before[d] + between[d] + after[d], gain)
 
 
 @kernel

@@ -60,7 +60,7 @@ class PlainReference:
         below: dict[int, set[int]] = {}
         for leaf in self.solid:
             node = correct.parents[leaf]
-            while node >= 0:
+            while correct.parents[node] >= 0:  # the root is never split: void may bridge it
                 below.setdefault(node, set()).add(leaf)
                 node = correct.parents[node]
         self.sets = {part for own in below.values() for part in components(item, frozenset(own))}

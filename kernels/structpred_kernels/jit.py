@@ -1,6 +1,7 @@
 """How every Numba loop is compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,22 +13,26 @@ F = TypeVar("F", bound=Callable[..., object])
 index = cast(Callable[[Any], int], np.int64)
 
 
-def _compiled(function: F, **options: Any) -> F:
+def _compiled(function: F, *, cached: bool, **options: Any) -> F:
     # Infinities and NaNs keep their meaning; sums may be reordered, so that they vectorize.
     fastmath: Any = {"reassoc", "contract", "arcp", "nsz", "afn"}
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(F, numba.jit(function, nopython=True, fastmath=fastmath, **options))
+    compiled: Any = numba.jit(function, nopython=True, fastmath=fastmath, **options)
+    if cached:
+        with suppress(RuntimeError):  # no folder is writable, as in a read-only container
+            compiled.enable_caching()
+    return cast(F, compiled)
 
 
 def kernel(function: F) -> F:
     """A loop that allocates nothing, and so needs no reference counts on its many views."""
-    return _compiled(function, cache=True, _nrt=False)
+    return _compiled(function, cached=True, _nrt=False)
 
 
 def allocating_kernel(function: F) -> F:
-    return _compiled(function, cache=True)
+    return _compiled(function, cached=True)
 
 
 def helper(function: F) -> F:
     """A part of a kernel, which Python never calls."""
-    return _compiled(function, _nrt=False, forceinline=True, no_cpython_wrapper=True)
+    return _compiled(function, cached=False, _nrt=False, forceinline=True, no_cpython_wrapper=True)

@@ -124,10 +124,20 @@ def test_neighbors(command, model_file, tmp_path):
     assert any(line.endswith("VP\tsees it") for line in phrases)
 
 
-def test_ignored_labels_are_not_read(small_parser, tmp_path):
+def test_dropped_labels_are_not_learned_until_a_later_training(small_parser, tmp_path):
     (tmp_path / "t.mrg").write_text("( (TITLE (NP (NN Cats))))")
-    (example,) = small_parser(ignore_labels=["TITLE"]).read_examples([tmp_path / "t.mrg"])
-    assert str(example.reference) == "(TOP (NP (NN Cats)))"
+    model = small_parser(drop_labels=["TITLE"], epochs=1)
+    examples = model.read_examples([tmp_path / "t.mrg"])
+    assert model.fit(examples).describe()["labels"] == ["NP"]
+    assert model.fit(examples).describe()["labels"] == ["NP", "TITLE"]
+
+
+def test_an_unreadable_file_keeps_its_place_among_others(command, model_file, tmp_path):
+    (tmp_path / "a.txt").write_bytes("café".encode("latin-1"))
+    (tmp_path / "b.txt").write_text(TEXT)
+    status, output, messages = command("predict", model_file, tmp_path)
+    assert status != 0 and "a.txt is not UTF-8" in messages
+    assert output == f"\n{HOUSE}\n"
 
 
 def test_plain_and_tokenized_text_need_no_nltk(model_file):

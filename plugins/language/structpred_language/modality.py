@@ -11,6 +11,7 @@ import structpred as sp
 from structpred.files import find_files
 
 from . import neighbors, sentences
+from .brackets import Bracketing
 from .files import read_lines, stream_lines
 from .parse import Parse, correct_trees
 from .presets import PRESETS
@@ -19,10 +20,12 @@ from .sentences import Sentence
 from .tokenizer import Tokenizer
 from .treebank import is_treebank, read_treebank, read_trees
 
+_ENOUGH_TO_RELEARN_HABITS = 1000  # sentences; fine-tuning on fewer keeps the model's tokenizer
+
 
 class LanguageSettings(sp.TreeSettings):
     binarize: bool = False  # one right-branching correct tree, not every binarization
-    ignore_labels: tuple[str, ...] = ()  # phrases that are dropped as a treebank is read
+    drop_labels: tuple[str, ...] = ()  # phrases that are taken out of the training and dev trees
     length_cutoff: Annotated[int, Field(ge=1)] = 15
 
 
@@ -44,30 +47,22 @@ class Language(sp.TreeModality[LanguageSettings]):
 
     def read_examples(self, paths: Sequence[str | Path]) -> list[sp.Example]:
         trees = read_treebank([Path(path) for path in paths])
-        if ignored := set(self.settings.ignore_labels):
-            trees = [
-                replace(t, phrases=[p for p in t.phrases if p[2] not in ignored]) for t in trees
-            ]
         return [sp.Example(sentences.from_tokens(t.words), t, t.source) for t in trees]
 
     def read_items(self, sources: sp.Sources) -> Iterator[sp.Item]:
-        limit = -1 if sources.tokenized else sentences.BLOCK
-
-        def split(lines: Iterable[str], name: str) -> Iterator[sp.Item]:
-            if sources.tokenized:
-                return sentences.tokenized_lines(lines, name)
-            return sentences.running_text(lines, name, self.tokenizer)
-
+        tokenized, files = sources.tokenized, find_files(sources.paths)
         for text in sources.texts:
-            yield from split(sentences.lines_of(text), "--text")
-        for path in find_files(sources.paths):
-            if is_treebank(path):
-                for tree in read_trees(path):
-                    yield sp.Item(sentences.from_tokens(tree.words), tree.source)
-            else:
-                yield from split(read_lines(path, limit), str(path))
+            yield from self._split(sentences.lines_of(text), "--text", tokenized)
+        for path in files:
+            try:
+                yield from self._read_file(path, tokenized)
+            except (sp.StructpredError, OSError) as error:
+                if len(files) == 1:
+                    raise
+                yield sp.Item(sp.StructpredError(str(error)), str(path))
         if sources.stdin is not None:
-            yield from split(stream_lines(sources.stdin, "standard input", limit), "standard input")
+            lines = stream_lines(sources.stdin, "standard input", _line_limit(tokenized))
+            yield from self._split(lines, "standard input", tokenized)
 
     def metric(self) -> sp.Metric:
         return BracketScores(self.settings.length_cutoff)
@@ -86,7 +81,12 @@ class Language(sp.TreeModality[LanguageSettings]):
     ) -> Self:
         for example in [*examples, *(dev or ())]:
             self._check_length(example.item, f"{example.name}: ")
-        self.tokenizer = Tokenizer.learn([example.item.words for example in examples])
+        if not self.model.__sklearn_is_fitted__() or len(examples) >= _ENOUGH_TO_RELEARN_HABITS:
+            self.tokenizer = Tokenizer.learn([example.item.words for example in examples])
+        if dropped := self.settings.drop_labels:
+            examples, dev = _without(dropped, examples), dev and _without(dropped, dev)
+            # It describes this data. A later fine-tuning must not lose its own labels to it.
+            self.settings = self.settings.model_copy(update={"drop_labels": ()})
         return super().fit(examples, dev, job)
 
     def fit_model(
@@ -118,10 +118,7 @@ class Language(sp.TreeModality[LanguageSettings]):
         return self.predict(item.value for item in self.read_items(sp.Sources(texts=[text])))
 
     def score(self, gold: Path, predicted: Path) -> dict[str, float]:
-        wanted, found = (
-            [example.reference for example in self.read_examples([path])]
-            for path in (gold, predicted)
-        )
+        wanted, found = read_treebank([Path(gold)]), read_treebank([Path(predicted)])
         check_same_sentences(found, wanted)
         return self.metric()(found, wanted)
 
@@ -129,7 +126,9 @@ class Language(sp.TreeModality[LanguageSettings]):
         (parsed,) = self.predict([query])
         if not parsed.words:
             raise sp.StructpredError("the query has no words")
-        parses = self.stream(item.value for item in self.read_items(sp.Sources(data)))
+        parses = self.stream(
+            item.value for path in find_files(data) for item in self._read_file(path)
+        )
         searchable = (parse for parse in parses if isinstance(parse, Parse))
         return neighbors.report(neighbors.nearest(parsed, searchable, count))
 
@@ -149,6 +148,16 @@ class Language(sp.TreeModality[LanguageSettings]):
                 raise sp.StructpredError("its labels or tags are damaged")
         self.tokenizer = Tokenizer().updated(state["tokenizer"])
 
+    def _read_file(self, path: Path, tokenized: bool = False) -> Iterator[sp.Item]:
+        if is_treebank(path):
+            return (sp.Item(sentences.from_tokens(t.words), t.source) for t in read_trees(path))
+        return self._split(read_lines(path, _line_limit(tokenized)), str(path), tokenized)
+
+    def _split(self, lines: Iterable[str], name: str, tokenized: bool) -> Iterator[sp.Item]:
+        if tokenized:
+            return sentences.tokenized_lines(lines, name)
+        return sentences.running_text(lines, name, self.tokenizer)
+
     def _sentence(self, item: str | Sequence[str] | Sentence) -> Sentence:
         if isinstance(item, str):
             item = sentences.from_text(item, self.tokenizer)
@@ -164,3 +173,15 @@ class Language(sp.TreeModality[LanguageSettings]):
                 f"{place}a sentence of {length:,} words is past the limit of "
                 f"{decoder.max_leaves:,}: split it"
             )
+
+
+def _line_limit(tokenized: bool) -> int:
+    """Raw text may be one endless line, so it is read in pieces."""
+    return -1 if tokenized else sentences.BLOCK
+
+
+def _without(labels: Sequence[str], examples: Sequence[sp.Example]) -> list[sp.Example]:
+    def pruned(tree: Bracketing) -> Bracketing:
+        return replace(tree, phrases=[p for p in tree.phrases if p[2] not in labels])
+
+    return [example._replace(reference=pruned(example.reference)) for example in examples]

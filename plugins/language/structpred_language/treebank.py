@@ -12,9 +12,6 @@ from .brackets import Bracketing, Phrase
 from .files import read_lines
 
 _SUFFIXES = frozenset({".mrg", ".psd", ".ptb", ".penn", ".parse", ".tree", ".trees"})
-_OPENS_WITH_TREE = re.compile(
-    rb"^(?:\xef\xbb\xbf)?[ \t]*\((?:[^\s()]*\s*\()+\S+\s+[^\s()]+\s*\)", re.M
-)
 _ROOTS = frozenset({"", "TOP", "ROOT"})
 
 # re.ASCII, because a no-break space is part of a word.
@@ -23,6 +20,7 @@ _TOKEN = re.compile(
 )
 # What treebanks put between trees: the Penn copyright banner, SGML markup and comments.
 _REMARK = re.compile(r"(?:\*x\*|[<#;%]|//).*")
+_OPENS_WITH_TREE = re.compile(rf"(?:\s|{_REMARK.pattern}\n)*+\([^\s()]*\s*\(\S")
 _FUNCTION_TAGS = re.compile(r"(?<=[^-=])[-=].*")
 
 _BARE_TRACE = re.compile(r"\*(?:T|ICH|EXP|RNR|PPA|PRO|CL|pro|con|exp|arb|\?)\*|\*(?:\w+\*)?-\d+")
@@ -49,10 +47,10 @@ def is_treebank(path: Path) -> bool:
     """Whether a file's name or its first tree says so."""
     if path.suffix.lower() in _SUFFIXES:
         return True
-    if path.stem.lower().startswith("readme") or not path.is_file():
+    if not path.is_file():  # a pipe can be read only once
         return False
-    with path.open("rb") as file:
-        return bool(_OPENS_WITH_TREE.search(file.read(4096)))
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return bool(_OPENS_WITH_TREE.match(file.read(4096)))
 
 
 def parse_brackets(text: str, name: str = "<text>") -> Iterator[Bracketing]:

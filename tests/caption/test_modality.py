@@ -37,7 +37,7 @@ def test_every_system_names_the_color(model_file, generator, rerank):
 
 def test_words_point_at_their_objects(model):
     captions = model.predict([square("red", 0, 32), square("blue", 32, 0)])
-    assert [c.words[1].region.box for c in captions] == [(0, 30, 18, 48), (30, 0, 48, 18)]
+    assert [c.words[1].region.box for c in captions] == [(0, 32, 16, 48), (32, 0, 48, 16)]
     assert {word.word for word in captions[0].detections} & set(COLORS) == {"red"}
     assert captions[0].words[1].probability > 0.5
 

@@ -37,7 +37,7 @@ def noisy_weights(layer):
 def stage(name):
     """A layer and the arguments of its loss."""
     if name == "detector":
-        return NoisyOr(3, 4, PRIOR, 0.2), (noise(3, 5, 3), noise(3, 4), noise(3, 6) > 0)
+        return NoisyOr(3, PRIOR), (noise(3, 5, 3), noise(3, 6) > 0)
     if name == "maxent":
         board = Blackboard(noise(3, 6) > 0, noise(6, 3).T)
         return MaxentGenerator(PRIOR, NgramTable.of(IDS, 1)), (board, IDS, IMAGES)
@@ -69,15 +69,15 @@ def test_devices_agree(name, cuda):
 
 
 def test_detector_is_a_noisy_or_and_survives_extremes():
-    layer, (regions, summaries, present) = stage("detector")
+    layer, (regions, present) = stage("detector")
     run = Pass(sp.get_backend("cpu"), noisy_weights(layer))
-    logits = layer.logits(run, regions, summaries)[0].astype(float)
-    found, _ = layer(run, regions, summaries)
+    logits = layer.logits(run, regions)[0].astype(float)
+    found, _ = layer(run, regions)
     expected = 1 - np.prod(1 - 1 / (1 + np.exp(-logits)), axis=1)
     np.testing.assert_allclose(probabilities(found.hazards), expected, rtol=1e-4)
     assert (found.regions == logits.argmax(axis=1)).all()
     run.gradients = Weights.zeros(run.weights.shapes)
-    assert np.isfinite(layer.loss(run, 1e4 * regions, 1e4 * summaries, present))
+    assert np.isfinite(layer.loss(run, 1e4 * regions, present))
     assert np.isfinite(run.gradients.flat).all()
 
 
@@ -147,10 +147,10 @@ def test_consensus_follows_the_nearest_images():
 
 
 def test_grid_windows_pool_the_patches_in_their_boxes():
-    regions = GridRegions(6, (320, 160))
-    weights = regions.pooling((16, 16))[8].reshape(16, 16)
-    assert regions.region(8).box == (80, 20, 200, 80)
-    np.testing.assert_allclose(weights[2:8, 4:10], 1 / 36, rtol=1e-5)
+    regions = GridRegions(14, (320, 160))
+    weights = regions.pooling((16, 16))[16].reshape(16, 16)
+    assert regions.region(16).box == (40, 10, 100, 40)
+    np.testing.assert_allclose(weights[1:4, 2:5], 1 / 9, rtol=1e-5)
     assert weights.sum() == pytest.approx(1)
 
 

@@ -146,7 +146,8 @@ def _plain_rows(path: Path, lines: list[str]) -> list[_Row]:
             continue
         if not (match := _IMAGE_THEN_TEXT.match(line)):
             raise sp.StructpredError(
-                f"{path}:{number}: expected an image's file name, then a tab and its caption"
+                f"{path}:{number}: expected an image's file name and then its caption, "
+                'or a header with a column "caption"'
             )
         if "\t" in match[3].strip():
             raise sp.StructpredError(

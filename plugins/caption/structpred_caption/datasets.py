@@ -15,9 +15,8 @@ from structpred_caption.caption_files import (
     Entry,
     read_entries,
 )
-from structpred_caption.words import Words, tokenize
+from structpred_caption.words import MAX_CAPTION_WORDS, Words, tokenize
 
-MAX_CAPTION_WORDS = 200
 _COCO_STEM = re.compile(r"(?:COCO_[a-z]+\d+_)?(\d{12})")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from structpred.backend import Array
-from structpred.layers import Backward, Dense, Dropout, Layer, Pass
+from structpred.layers import Backward, Dense, Layer, Pass
 
 _LEAST_POSITIVES = 20
 """Words in fewer dev images than this share one threshold: their own would be noise."""
@@ -23,45 +23,36 @@ class Detections(NamedTuple):
 
 
 class NoisyOr(Layer):
-    """P(word) = 1 - prod over regions of (1 - sigmoid(region . v + image . u + b))."""
+    """P(word) = 1 - prod over regions of (1 - sigmoid(region . v + b))."""
 
-    def __init__(self, region_width: int, summary_width: int, prior: Array, dropout: float) -> None:
-        self.local = Dense("detector.region", region_width, len(prior), scale=0)
-        self.context = Dense("detector.image", summary_width, len(prior), scale=0)
-        self.dropout = Dropout(dropout)
+    def __init__(self, width: int, prior: Array) -> None:
+        self.dense = Dense("detector", width, len(prior), scale=0)
         self._prior_hazards = -np.log1p(-prior)
 
-    def logits(self, run: Pass, regions: Array, summaries: Array) -> tuple[Array, Backward]:
+    def logits(self, run: Pass, regions: Array) -> tuple[Array, Backward]:
         images, count, width = regions.shape
-        local, back_local = self.local(run, regions.reshape(-1, width))
-        context, back_context = self.context(run, self.dropout(run, summaries)[0])
+        logits, backward = self.dense(run, regions.reshape(-1, width))
         # With this offset, zero weights give each word its prior whatever the number of regions.
-        context += run.xp.asarray(np.log(self._prior_hazards / count), np.float32)
-        logits = local.reshape(images, count, -1)
-        logits += context[:, None]
+        logits += run.xp.asarray(np.log(self._prior_hazards / count), np.float32)
+        return logits.reshape(images, count, -1), backward
 
-        def backward(d_logits: Array) -> None:
-            back_local(d_logits.reshape(images * count, -1), propagate=False)
-            back_context(d_logits.sum(axis=1), propagate=False)
-
-        return logits, backward
-
-    def forward(self, run: Pass, regions: Array, summaries: Array) -> tuple[Detections, Backward]:
+    def forward(self, run: Pass, regions: Array) -> tuple[Detections, Backward]:
         xp = run.xp
-        logits, back_logits = self.logits(run, regions, summaries)
+        logits, back_logits = self.logits(run, regions)
         odds = xp.exp(logits.clip(-30, 30))
         hazards = xp.log1p(odds).sum(axis=1)
 
         def backward(d_hazards: Array) -> None:
-            back_logits(odds / (1 + odds) * d_hazards[:, None])
+            d_logits = odds / (1 + odds) * d_hazards[:, None]
+            back_logits(d_logits.reshape(-1, d_logits.shape[2]), propagate=False)
 
         best = logits.argmax(axis=1) if run.gradients is None else None
         return Detections(hazards, best), backward
 
-    def loss(self, run: Pass, regions: Array, summaries: Array, present: Array) -> float:
+    def loss(self, run: Pass, regions: Array, present: Array) -> float:
         """The summed negative log-likelihood of which words the captions hold."""
         xp = run.xp
-        (hazards, _), backward = self(run, regions, summaries)
+        (hazards, _), backward = self(run, regions)
         chances = -xp.expm1(-hazards)
         if run.gradients is not None:
             backward(xp.where(present, 1 - 1 / chances, np.float32(1)))

@@ -21,7 +21,7 @@ from structpred_caption.ngrams import (
     rows_of,
     sentence_hashes,
 )
-from structpred_caption.words import Ids
+from structpred_caption.words import MAX_CAPTION_WORDS, Ids
 
 _NEIGHBORS = 128
 _KERNEL_SHARPNESS, _RIDGE = 2.0, 1.0
@@ -129,6 +129,7 @@ class Memory:
         profiles.check_format(full_check=True)
         sentences = checked(state, "sentences", np.uint64, None)
         idf = checked(state, "idf", np.float16, len(keys))
+        require(1 <= state["mean_length"] <= MAX_CAPTION_WORDS, "lengths")
         return cls(vectors, sentences, keys, idf, profiles, float(state["mean_length"]))
 
 

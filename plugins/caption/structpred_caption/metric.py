@@ -19,14 +19,22 @@ _RECALL_AT = (1, 5, 10)
 _PAIRS_AT_ONCE = 1 << 24
 
 
-def text_figures(captions: Sequence[Words], comparison: Comparison) -> dict[str, float]:
-    """The figures that need no model."""
-    return {
+def caption_figures(
+    captions: Sequence[Words], references: Sequence[Sequence[Words]], familiarity: Any = None
+) -> dict[str, float]:
+    """The figures of any program's captions. `familiarity` is each image's to a training set."""
+    comparison = Comparison(captions, references)
+    figures = {
         "cider": float(comparison.cider().mean()),
         **{f"bleu{n}": score for n, score in enumerate(comparison.bleu().tolist(), start=1)},
         "rouge_l": float(comparison.rouge().mean()),
         "distinct": len(set(captions)) / len(captions),
     }
+    if familiarity is not None:
+        order, fifth = np.argsort(familiarity), max(1, len(captions) // 5)
+        figures["bleu4_least_familiar"] = float(comparison.bleu(order[:fifth])[3])
+        figures["bleu4_most_familiar"] = float(comparison.bleu(order[-fifth:])[3])
+    return figures
 
 
 class CaptionMetric(sp.Metric):
@@ -60,13 +68,8 @@ class CaptionMetric(sp.Metric):
     def figures(self, counts: dict[str, Any]) -> dict[str, float]:
         from sklearn.metrics import average_precision_score
 
-        captions, references, vocabulary = (
-            counts["captions"],
-            counts["references"],
-            self._system.vocabulary,
-        )
-        comparison = Comparison(captions, references)
-        by_familiarity, fifth = np.argsort(counts["familiarity"]), max(1, len(captions) // 5)
+        captions, references = counts["captions"], counts["references"]
+        vocabulary = self._system.vocabulary
         hazards, images, texts = (
             np.concatenate(counts[name]) for name in ("hazards", "image_vectors", "text_vectors")
         )
@@ -81,10 +84,8 @@ class CaptionMetric(sp.Metric):
             "text_to_image": best_ranks(texts, owners, images, own),
         }
         return {
-            **text_figures(captions, comparison),
+            **caption_figures(captions, references, counts["familiarity"]),
             "copied": float(self._system.memory.has_seen(vocabulary.encode(captions)).mean()),
-            "bleu4_least_familiar": float(comparison.bleu(by_familiarity[:fifth])[3]),
-            "bleu4_most_familiar": float(comparison.bleu(by_familiarity[-fifth:])[3]),
             "word_ap": float(np.mean(precisions or 0)),
             "perplexity": float(np.exp(-counts["maxent"] / counts["tokens"])),
             "recurrent_perplexity": float(np.exp(-counts["recurrent"] / counts["tokens"])),

@@ -18,10 +18,9 @@ from structpred_caption.caption_files import IMAGE_SUFFIXES
 from structpred_caption.datasets import Picture
 from structpred_caption.detector import detected
 from structpred_caption.formats import FORMATS
-from structpred_caption.metric import CaptionMetric, text_figures
+from structpred_caption.metric import CaptionMetric, caption_figures
 from structpred_caption.regions import Features, View, Viewer
 from structpred_caption.reranker import IMAGES_AT_ONCE, Reranker
-from structpred_caption.scores import Comparison
 from structpred_caption.settings import CaptionSettings
 from structpred_caption.system import System
 from structpred_caption.training import Corpus, Training
@@ -154,7 +153,7 @@ class Captioner(sp.Modality[CaptionSettings]):
 
     def score(self, gold: Path, predicted: Path) -> dict[str, float]:
         captions, references = datasets.read_results(gold, predicted, self.settings.subset)
-        return text_figures(captions, Comparison(captions, references))
+        return caption_figures(captions, references)
 
     def describe(self) -> dict[str, Any]:
         system = self.system

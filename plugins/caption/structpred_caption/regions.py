@@ -13,7 +13,7 @@ from structpred.backend import Device, namespace, to_numpy
 from structpred.threads import serial_blas
 from structpred_caption.settings import CaptionSettings
 
-_WINDOW_SHARE = 3 / 8
+_WINDOW_SHARE = 3 / 16
 """Of the image's side, for the windows of a grid."""
 
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from structpred.storage import State
 from structpred_caption import mert
 from structpred_caption.checks import checked
-from structpred_caption.detector import detected
+from structpred_caption.detector import detected, probabilities
 from structpred_caption.ngrams import extend_hash, lengths_of, sentence_hashes
 from structpred_caption.scores import Comparison
 from structpred_caption.search import Hypotheses
 from structpred_caption.settings import Generators, Reranking
 from structpred_caption.system import GENERATORS, Evidence, System
-from structpred_caption.words import Ids, Words
+from structpred_caption.words import END, Ids, Words
 
 IMAGES_AT_ONCE = 16
 UNTUNED = {
@@ -26,6 +26,7 @@ UNTUNED = {
     "log_rank": 0.0,  # by that sum
     "length": 0.0,
     "detected": 0.0,  # how many detected words it uses
+    "support": 0.0,  # the detector's log-probability of its least likely word
     "similarity": 0.5,
     "consensus": 1.0,
 }
@@ -61,11 +62,13 @@ def propose(
     values["detected"] = _coverage(board, ids, images)
     if rerank != "none":
         total, lengths = values["maxent"] + values["recurrent"], lengths_of(ids)
+        chances = np.log(probabilities(evidence.hazards[images[:, None], ids]))
         sentences = system.sentence_vectors(ids[:, : lengths.max() + 1], system.vocabulary.words)
         values |= {
             "per_word": total / (lengths + 1),
             "log_rank": np.log1p(_ranks(total, images)),
             "length": lengths,
+            "support": chances.min(axis=1, where=ids != END, initial=0),
             "similarity": (sentences * system.image_vectors(evidence)[images]).sum(axis=1),
         }
     if rerank == "consensus":

@@ -18,21 +18,20 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 class DetectorSettings(sp.Settings):
     precision: Annotated[float, Field(gt=0, le=1)] = 0.5
-    dropout: Share = 0.2
-    trainer: sp.Trainer = sp.Adam(effort=0.08, learning_rate=1e-3, weight_decay=0)
+    trainer: sp.Trainer = sp.Adam(effort=0.08, learning_rate=2e-3, weight_decay=0)
 
 
 class MaxentSettings(sp.Settings):
-    beam: Beam = 24
-    candidates: ListSize = 60
+    beam: Beam = 20
+    candidates: ListSize = 50
     coverage: Annotated[float, Field(ge=0)] = 1.5  # the reward for each detected word used
     min_ngram_count: Annotated[int, Field(ge=1)] = 2
     trainer: sp.Trainer = sp.Adam(effort=0.1, learning_rate=0.15, weight_decay=0.05)
 
 
 class RecurrentSettings(sp.Settings):
-    beam: Beam = 16
-    candidates: ListSize = 50
+    beam: Beam = 14
+    candidates: ListSize = 40
     width: Width = 128
     units: Width = 256
     dropout: Share = 0.3
@@ -42,8 +41,8 @@ class RecurrentSettings(sp.Settings):
 class SimilaritySettings(sp.Settings):
     width: Width = 128
     trigrams: Annotated[int, Field(ge=1)] = 3000
-    smoothing: Annotated[float, Field(gt=0, le=100)] = 10.0
-    dropout: Share = 0.4
+    smoothing: Annotated[float, Field(gt=0, le=100)] = 8.0
+    dropout: Share = 0.5
     trainer: sp.Trainer = sp.Adam(effort=0.15, learning_rate=4e-3, weight_decay=0.1)
 
 
@@ -53,11 +52,11 @@ class CaptionSettings(sp.Settings):
 
     generator: Generators = "both"
     rerank: Reranking = "consensus"
-    max_length: Annotated[int, Field(ge=1, le=100)] = 18
+    max_length: Annotated[int, Field(ge=1, le=100)] | None = None  # None: by the training captions
 
     featurizer: sp.Featurizer | None = None
     regions: Literal["grid", "tree"] = "grid"
-    grid: Annotated[int, Field(ge=1, le=16)] = 6
+    grid: Annotated[int, Field(ge=1, le=16)] = 7
     scene_model: str = "scenes"
     max_words: Annotated[int, Field(ge=1, le=50_000)] = 5000
     holdout: Share = 0.1

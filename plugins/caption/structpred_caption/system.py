@@ -88,7 +88,7 @@ class System:
         words, width = len(self.vocabulary), schema.region_moments.shape[1]
         recurrent, similarity = settings.recurrent, settings.similarity
         self.layers: dict[str, Any] = {
-            "detector": NoisyOr(width, 2 * width, schema.prior, settings.detector.dropout),
+            "detector": NoisyOr(width, schema.prior),
             "maxent": MaxentGenerator(schema.prior, schema.ngrams),
             "recurrent": RecurrentGenerator(
                 2 * width, words, recurrent.width, recurrent.units, recurrent.dropout
@@ -114,7 +114,9 @@ class System:
 
     def observe(self, features: Features) -> Evidence:
         features = self.standardize(features)
-        found, _ = self.layers["detector"](self._run("detector"), *self.backend.put(features))
+        found, _ = self.layers["detector"](
+            self._run("detector"), self.backend.put(features.regions)
+        )
         return Evidence(features.summaries, *map(to_numpy, found))
 
     def blackboard(self, hazards: NDArray[Any]) -> Blackboard:
@@ -123,7 +125,8 @@ class System:
 
     def search(self, generator: str, evidence: Evidence) -> Hypotheses:
         width = getattr(self.settings, generator).beam
-        return beam_search(*self._generating(generator, evidence), width, self.settings.max_length)
+        longest = self.settings.max_length or round(1.3 * self.memory.mean_length) + 1
+        return beam_search(*self._generating(generator, evidence), width, longest)
 
     def likelihoods(self, generator: str, evidence: Evidence, ids: Ids, images: Any) -> Any:
         return log_likelihoods(*self._generating(generator, evidence), ids, images)

@@ -1,7 +1,7 @@
 """Trains the stages one after another."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -112,7 +112,10 @@ class Training:
         A language model that learned from the final detector's would trust it too much.
         """
         features, present = train.features, system.vocabulary.presence(train.captions)
-        shards = [(*_halved(system.standardize(features.select(g))), present[g]) for g in groups]
+        shards = [
+            (system.standardize(features.select(group)).regions.astype(np.float16), present[group])
+            for group in groups
+        ]
         hazards = np.empty(present.shape, np.float32)
         folds = _FOLDS if len(groups) >= _FOLDS else 0
         for fold in range(folds):
@@ -213,7 +216,3 @@ def _moments(values: NDArray[Any]) -> NDArray[np.float32]:
 
 def _parts(rows: NDArray[Any], size: int) -> Groups:
     return np.array_split(rows, -(-len(rows) // size))
-
-
-def _halved(features: Features) -> Iterator[NDArray[np.float16]]:
-    return (part.astype(np.float16) for part in features)

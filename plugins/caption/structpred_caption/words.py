@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Words = tuple[str, ...]
 Ids = NDArray[np.int32]
 
+MAX_CAPTION_WORDS = 200
 UNKNOWN, END = 0, 1
 """Reserved ids. END also pads sentences, and stands for the words before the first."""
 

@@ -62,8 +62,9 @@ def main():
                 pixels[name] += confusion(example.reference.classes, Mask.of(scene.paint(labels)))
         for name, counts in pixels.items():
             accuracies[name].append(pixel_figures(counts)["pixel_accuracy"])
+        print(*(f"{name} {values[-1]:.1%}" for name, values in accuracies.items()), sep=", ")
     for name, values in accuracies.items():
-        print(f"{name:20} {np.mean(values):.1%}  folds:", *(f"{value:.1%}" for value in values))
+        print(f"{name:20} {np.mean(values):.1%}")
 
 
 if __name__ == "__main__":

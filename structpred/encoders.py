@@ -33,9 +33,10 @@ class Encoder:
         CPUs with bfloat16 instructions use them, which is nearly three times as fast.
         """
         import torch
+        from torch.utils.dlpack import from_dlpack
 
         arguments = {
-            key: torch.from_dlpack(value).to(self.network.device)
+            key: from_dlpack(value).to(self.network.device)
             if hasattr(value, "__dlpack__")
             else value
             for key, value in inputs.items()
@@ -165,5 +166,5 @@ def _cpu_has_bfloat16() -> bool:
     import torch
 
     # Emulated bfloat16 is slower than float32, and older PyTorch cannot tell which it has.
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -35,6 +36,22 @@ def test_it_learns_pixels_trees_and_scene_types(model, test_folder):
         "scene_accuracy",
     ]
     assert min(figures.values()) > 0.85
+
+
+def test_it_trains_on_arrays():
+    examples = [sp.Example(*scene(seed)) for seed in range(4)]
+    model = Vision.create("fast", SMALL, epochs=30, learning_rate=0.01).fit(examples)
+    assert model.evaluate(examples)["pixel_accuracy"] > 0.9
+    cropped = [sp.Example(examples[0].item, examples[0].reference[:9])]
+    for use in (model.evaluate, model.fit):
+        with pytest.raises(sp.StructpredError, match="a mask is 48 x 9"):
+            use(cropped)
+
+
+def test_the_python_in_the_docs_runs(capsys):
+    text = (Path(__file__).parents[2] / "docs/vision.md").read_text(encoding="utf-8")
+    exec("".join(re.findall("```python\n(.*?)```", text, re.DOTALL)), {})
+    assert capsys.readouterr().out.startswith("sky 26214")
 
 
 def test_conformance(train_folder):

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 import structpred as sp
 from structpred.files import find_files
 
 from .images import IMAGE_SUFFIXES, Photo, opened, upright_size
-from .legend import STANFORD, Legend, read_legend
+from .legend import MAX_CLASS_ID, STANFORD, Legend, read_legend
 from .masks import MASK_SUFFIXES, Mask, check_size, read_class_mask, read_mask
 from .scene_table import read_scene_table
 
@@ -28,6 +30,16 @@ class Annotation:
     legend: Legend
     instances: Mask | None = None
     scene_type: str | None = None
+
+    @classmethod
+    def of(cls, reference: object) -> "Annotation":
+        """From Python, a plain array of class ids will do."""
+        if isinstance(reference, Annotation):
+            return reference
+        ids = np.asarray(reference)
+        if ids.ndim != 2 or ids.dtype.kind not in "biu" or not ids.size or ids.max() > MAX_CLASS_ID:
+            raise sp.StructpredError(f"a mask is [height, width] of class ids up to {MAX_CLASS_ID}")
+        return cls(Mask.of(ids).voided(()), Legend())
 
 
 class NamedFiles:

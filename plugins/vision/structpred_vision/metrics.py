@@ -10,7 +10,7 @@ import numpy as np
 import structpred as sp
 
 from .folders import Annotation
-from .masks import VOID, Mask
+from .masks import VOID, Mask, check_size
 from .scene import Scene
 
 Confusion = Counter[tuple[int, int]]  # pixels by true and predicted class
@@ -69,8 +69,9 @@ class SceneMetric(sp.Metric):
     def count(
         self, predictions: Sequence[Scene], references: Sequence[Annotation]
     ) -> dict[str, Any]:
-        pairs = list(zip(predictions, references, strict=True))
+        pairs = list(zip(predictions, map(Annotation.of, references), strict=True))
         for scene, truth in pairs:
+            check_size("a mask", truth.classes.size, scene.photo, scene.size)
             scene.legend.check_same_names(truth.legend, "the model", "the data")
         pixels = sp.parallel_map(lambda p: confusion(p[1].classes, Mask.of(p[0].mask())), pairs)
         correct = sp.parallel_map(lambda p: correct_trees(p[1], p[0].segments), pairs)

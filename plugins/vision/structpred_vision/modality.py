@@ -73,6 +73,7 @@ class Vision(sp.TreeModality[VisionSettings]):
 
     def correct_trees(self, example: sp.Example, item: sp.Input) -> sp.CorrectTrees:
         assert isinstance(item, SceneGraph)
+        check_size("a mask", example.reference.classes.size, Photo.of(example.item), item.size)
         return correct_trees(example.reference, item.segments)
 
     def interpret(self, item: Any, tree: sp.Tree) -> Scene:
@@ -99,6 +100,7 @@ class Vision(sp.TreeModality[VisionSettings]):
     ) -> Self:
         if not isinstance(self.featurizer, RegionFeatures):
             raise sp.StructpredError("scenes need a featurizer of regions, like image-regions")
+        examples, dev = _annotated(examples), dev and _annotated(dev)
         legends = [example.reference.legend for example in (*examples, *(dev or ()))]
         self.legend = reduce(Legend.joined, legends, Legend())
         self.scene_classifier = None  # its vectors are about to change
@@ -202,3 +204,7 @@ class Vision(sp.TreeModality[VisionSettings]):
                 k for k in self.legend.void if legend.name(k) == self.legend.name(k)
             )
         return legend.model_copy(update={"void": ()}).with_void(np.ravel(void).tolist())
+
+
+def _annotated(examples: Sequence[sp.Example]) -> list[sp.Example]:
+    return [e._replace(reference=folders.Annotation.of(e.reference)) for e in examples]

@@ -75,7 +75,7 @@ def test_detector_is_a_noisy_or_and_survives_extremes():
     found, _ = layer(run, regions)
     expected = 1 - np.prod(1 - 1 / (1 + np.exp(-logits)), axis=1)
     np.testing.assert_allclose(probabilities(found.hazards), expected, rtol=1e-4)
-    assert (found.regions == logits.argmax(axis=1)).all()
+    assert np.take_along_axis(found.regions, logits.argmax(axis=1)[:, None], 1).all()
     run.gradients = Weights.zeros(run.weights.shapes)
     assert np.isfinite(layer.loss(run, 1e4 * regions, present))
     assert np.isfinite(run.gradients.flat).all()
@@ -149,7 +149,8 @@ def test_consensus_follows_the_nearest_images():
 def test_grid_windows_pool_the_patches_in_their_boxes():
     regions = GridRegions(14, (320, 160))
     weights = regions.pooling((16, 16))[16].reshape(16, 16)
-    assert regions.region(16).box == (40, 10, 100, 40)
+    assert regions.union([16]).box == (40, 10, 100, 40)
+    assert regions.union([16, 17, 31, 150]).box == (40, 10, 120, 50)
     np.testing.assert_allclose(weights[1:4, 2:5], 1 / 9, rtol=1e-5)
     assert weights.sum() == pytest.approx(1)
 

@@ -68,12 +68,13 @@ class Caption:
         return list(map(Candidate, texts, self.scores.tolist()))
 
     def _grounded(self, ids: NDArray[Any]) -> list[GroundedWord]:
-        indices = self.evidence.regions[0, ids].tolist()
-        regions = {index: self.regions.region(index) for index in set(indices)}
+        showing = np.unpackbits(self.evidence.regions[0, ids], axis=1).astype(np.bool_)
         chances = probabilities(self.evidence.hazards[0, ids]).tolist()
         return [
-            GroundedWord(self.vocabulary.words[word], chance, regions[index])
-            for word, chance, index in zip(ids.tolist(), chances, indices, strict=True)
+            GroundedWord(
+                self.vocabulary.words[word], chance, self.regions.union(chosen.nonzero()[0])
+            )
+            for word, chance, chosen in zip(ids.tolist(), chances, showing, strict=True)
         ]
 
     def __str__(self) -> str:

@@ -11,15 +11,15 @@ from structpred.layers import Backward, Dense, Layer, Pass
 _LEAST_POSITIVES = 20
 """Words in fewer dev images than this share one threshold: their own would be noise."""
 _LEAST_DETECTIONS = 3
+_SUPPORT_MARGIN = 1.5
+"""How far below the best region's log-odds another may be, and still show the word."""
 
 
 class Detections(NamedTuple):
-    """Arrays of [images, words]."""
-
     hazards: Array
-    """-log P(the word is absent). It is the sum over regions, so the noisy-OR never underflows."""
+    """[images, words]: -log P(absent). It adds up over regions, so nothing underflows."""
     regions: Array
-    """The region that speaks most for the word."""
+    """[images, regions, words]: whether the region speaks for the word nearly as much as any."""
 
 
 class NoisyOr(Layer):
@@ -46,8 +46,10 @@ class NoisyOr(Layer):
             d_logits = odds / (1 + odds) * d_hazards[:, None]
             back_logits(d_logits.reshape(-1, d_logits.shape[2]), propagate=False)
 
-        best = logits.argmax(axis=1) if run.gradients is None else None
-        return Detections(hazards, best), backward
+        if run.gradients is not None:
+            return Detections(hazards, None), backward
+        near_best = logits >= logits.max(axis=1, keepdims=True) - _SUPPORT_MARGIN
+        return Detections(hazards, near_best), backward
 
     def loss(self, run: Pass, regions: Array, present: Array) -> float:
         """The summed negative log-likelihood of which words the captions hold."""

@@ -23,14 +23,15 @@ class Region(NamedTuple):
     box: tuple[int, int, int, int]
     """Left, top, right, bottom."""
     outline: list[list[tuple[int, int]]] | None = None
-    """Closed polygons, for a node of the scene's tree."""
+    """Closed polygons, where regions come from the scene's tree."""
 
 
 class Regions(Protocol):
     def pooling(self, grid: tuple[int, int]) -> NDArray[np.float32]:
         """[regions, patches]: each patch's share of each region."""
 
-    def region(self, index: int) -> Region: ...
+    def union(self, indices: NDArray[Any]) -> Region:
+        """The largest connected part of what these regions cover."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,24 @@ class GridRegions:
     def pooling(self, grid: tuple[int, int]) -> NDArray[np.float32]:
         return _grid_pooling(self.across, grid)
 
-    def region(self, index: int) -> Region:
-        (top, bottom), (left, right) = _windows(self.across)[list(divmod(index, self.across))]
-        width, height = self.size
-        return Region(
-            (round(left * width), round(top * height), round(right * width), round(bottom * height))
-        )
+    def union(self, indices: NDArray[Any]) -> Region:
+        chosen = np.zeros((self.across, self.across), np.bool_)
+        chosen.flat[indices] = True
+        down, across = (_windows(self.across)[places] for places in _largest_part(chosen).nonzero())
+        corners = np.array([[across.min(), down.min()], [across.max(), down.max()]])
+        return Region(_box(corners * self.size))
+
+
+def _largest_part(mask: NDArray[np.bool_]) -> Any:
+    from scipy.ndimage import label
+
+    parts, _ = label(mask)
+    return parts == np.bincount(parts[mask]).argmax()
+
+
+def _box(points: NDArray[Any]) -> tuple[int, int, int, int]:
+    (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
+    return round(left), round(top), round(right), round(bottom)
 
 
 @cache
@@ -76,12 +89,15 @@ class TreeRegions:
         tree = scene.tree
         heights = np.concatenate([np.zeros(tree.n_leaves), tree.heights])
         lifetimes = np.where(tree.parents < 0, 1, heights[tree.parents] - heights)
+        nodes = np.argsort(-lifetimes * np.sqrt(scene.areas), kind="stable")
+        # Most of the image would speak for every word, and so point at nothing.
+        nodes = nodes[(scene.areas[nodes] <= scene.areas[-1] / 3) | (nodes < tree.n_leaves)]
         # A small tree repeats its nodes, so that all images have as many regions.
-        nodes = np.resize(np.argsort(-lifetimes * np.sqrt(scene.areas), kind="stable"), count)
+        nodes = np.resize(nodes, count)
         spans = tree.spans()
         places = spans[: tree.n_leaves, 0]
         self._members = (spans[nodes, :1] <= places) & (places < spans[nodes, 1:])
-        self._segments, self._size, self._boxes = scene.segments, scene.size, scene.boxes[nodes]
+        self._segments, self._size = scene.segments, scene.size
 
     def pooling(self, grid: tuple[int, int]) -> NDArray[np.float32]:
         (height, width), (rows, columns) = self._segments.shape, grid
@@ -93,16 +109,15 @@ class TreeRegions:
         covered = self._members.astype(np.float32) @ areas.astype(np.float32)
         return np.asarray(covered / covered.sum(axis=1, keepdims=True), np.float32)
 
-    def region(self, index: int) -> Region:
+    def union(self, indices: NDArray[Any]) -> Region:
         from skimage.measure import approximate_polygon, find_contours
 
-        mask = np.pad(self._members[index][self._segments], 1)
-        scale = np.array(self._size) / self._segments.shape[::-1]
-        corners = (
-            approximate_polygon(line, 1.0)[:, ::-1] - 0.5 for line in find_contours(mask, 0.5)
-        )
-        outline = [list(map(tuple, np.rint(c * scale).astype(int).tolist())) for c in corners]
-        return Region(tuple(np.rint(self._boxes[index]).astype(int).tolist()), outline)
+        mask = _largest_part(self._members[indices].any(axis=0)[self._segments])
+        scale = np.array(self._size) / mask.shape[::-1]
+        lines = [(line[:, ::-1] - 0.5) * scale for line in find_contours(np.pad(mask, 1), 0.5)]
+        corners = (np.rint(approximate_polygon(line, scale[0])).astype(int) for line in lines)
+        outline = [list(map(tuple, polygon.tolist())) for polygon in corners]
+        return Region(_box(np.concatenate(lines)), outline)
 
 
 class View(NamedTuple):

@@ -60,7 +60,7 @@ class Evidence(NamedTuple):
     """Standardized."""
     hazards: NDArray[Any]
     regions: NDArray[Any]
-    """For each image and word, the region that shows it best."""
+    """[images, words, bits]: which regions show the word, packed."""
 
     def select(self, rows: Any) -> "Evidence":
         return Evidence(*(part[rows] for part in self))
@@ -117,7 +117,8 @@ class System:
         found, _ = self.layers["detector"](
             self._run("detector"), self.backend.put(features.regions)
         )
-        return Evidence(features.summaries, *map(to_numpy, found))
+        hazards, regions = map(to_numpy, found)
+        return Evidence(features.summaries, hazards, np.packbits(regions.swapaxes(1, 2), axis=2))
 
     def blackboard(self, hazards: NDArray[Any]) -> Blackboard:
         surprise = np.log(probabilities(hazards) / self.schema.prior).clip(-5, 5)

@@ -53,6 +53,11 @@ class CorrectTrees:
             return cls(leaves, tree, grouped=True)
         classes = _labels(_by_group(labels, names, "labels"), len(names), "labels")
         of_leaves = [classes[p - leaves] if p >= 0 else None for p in tree[:leaves].tolist()]
+        if _is_by_leaf(labels, groups, of_leaves):
+            raise StructpredError(
+                "labels seems to have a class for each leaf, but takes one for each group: "
+                "pass dict(zip(groups, labels))"
+            )
         return cls(leaves, tree, of_leaves + classes + [None] * (larger + 1), grouped=True)
 
     @classmethod
@@ -135,6 +140,16 @@ def _by_group(values: Any, groups: NDArray[Any], name: str) -> list[Any]:
         return [table[group] for group in groups.tolist()]
     except KeyError as error:
         raise StructpredError(f"{name} has no entry for group {error}") from None
+
+
+def _is_by_leaf(labels: Any, groups: NDArray[Any], of_leaves: list[Label | None]) -> bool:
+    """Whether `labels` makes sense by leaf, and would then mean something else."""
+    if isinstance(labels, Mapping) or len(labels) != len(groups):
+        return False
+    rows = zip(groups.tolist(), _labels(labels, len(groups), "labels"), of_leaves, strict=True)
+    solid = [row for row in rows if row[0] >= 0]
+    is_steady = len(set(solid)) == len({row[0] for row in solid}) < len(solid)
+    return is_steady and any(by_leaf != by_group for _, by_leaf, by_group in solid)
 
 
 def _labels(values: Any, count: int, name: str) -> list[Label | None]:

@@ -60,6 +60,7 @@ def test_a_weighted_matrix_gives_the_edge_feature_unless_rows_are_given():
         (lambda: sp.CorrectTrees.from_groups([0, -2]), "-1 for void"),
         (lambda: sp.CorrectTrees.from_groups([0, 2], ["a"]), "no entry for group 2"),
         (lambda: sp.CorrectTrees.from_spans(4, [(0, 2), (1, 3)]), "cross"),
+        (lambda: sp.CorrectTrees.from_groups([0, 0, 1, 1], "aabb"), "a class for each leaf"),
         (lambda: sp.CorrectTrees.from_spans(4, [(2, 5)]), "outside"),
         (lambda: sp.CorrectTrees.from_spans(4, [(0, 2)] * 2, "ab"), "two labels"),
         (lambda: sp.CorrectTrees.from_parents([1, 2, 1]), "cycle"),

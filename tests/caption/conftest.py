@@ -17,7 +17,7 @@ def toy_plugin():
 @pytest.fixture(scope="session")
 def world(tmp_path_factory):
     folder = tmp_path_factory.mktemp("squares")
-    for seed, (split, count) in enumerate({"train": 48, "dev": 12, "test": 8}.items()):
+    for seed, (split, count) in enumerate({"train": 48, "dev": 32, "test": 8}.items()):
         write_coco(folder / f"{split}.json", count, seed)
     return folder
 

@@ -160,3 +160,27 @@ def test_the_vision_plugin_supplies_the_encoder(world, tmp_path):
     (tmp_path / "preprocessor_config.json").write_text("{}")
     small = {**SMALL, "featurizer": {"encoder": str(tmp_path), "resolution": 56}}
     check_modality(Captioner.create(None, small, epochs=1, device="cpu"), [world / "test.json"])
+
+
+def test_a_resumed_run_reaches_the_same_model(model_file, world, tmp_path):
+    class Interrupting(sp.Job):
+        def say(self, message):
+            if message.startswith("recurrent: epoch"):
+                raise KeyboardInterrupt
+
+    def train(job):
+        model = Captioner.create(None, SMALL, device="cpu")
+        data = (model.read_examples([world / f"{split}.json"]) for split in ("train", "dev"))
+        return model.fit(*data, job)
+
+    with pytest.raises(KeyboardInterrupt):
+        train(Interrupting(checkpoints=tmp_path))
+    assert len(list(tmp_path.iterdir())) > 4
+    train(sp.Job(checkpoints=tmp_path)).save(tmp_path / "resumed")
+    assert (tmp_path / "resumed").read_bytes() == model_file.read_bytes()
+
+
+def test_the_bundled_model_opens_and_fits_in_8_megabytes():
+    assert sp.registry.get("model", "captions").stat().st_size <= 8_000_000
+    dog, puppy, train = sp.load("captions", "cpu").embed_texts(["a dog", "two dogs", "a train"])
+    assert dog @ puppy > dog @ train + 0.2

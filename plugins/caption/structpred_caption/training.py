@@ -27,6 +27,8 @@ from structpred_caption.words import BRACKETS, Vocabulary, Words
 
 Groups: TypeAlias = list[NDArray[Any]]
 
+_LEAST_TO_TUNE = 30
+"""Fewer dev images would give the re-ranker worse weights than it starts with."""
 _FOLDS = 3
 _IMAGES_PER_SHARD, _SENTENCES_PER_SHARD = 16, 32
 _CONTRASTED, _CONTRAST_SHUFFLES = 64, 3
@@ -73,7 +75,7 @@ class Training:
             owners_of(train.captions),
             min(3, _least_images(len(train.captions))),
         )
-        if dev and held:
+        if dev and held and len(dev.captions) >= _LEAST_TO_TUNE:
             self.job.say(f"re-ranker: tuning on {len(dev.captions):,} images")
             reranker.tune(system, held, dev.captions, self.seed)
         return system, reranker

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -57,3 +59,10 @@ def test_the_preset_trains_and_names_its_encoder(encoder, treebank, small_parser
     model = small_parser("pretrained", encoder=str(encoder), epochs=1)
     check_modality(model, [treebank])
     assert model.describe()["encoder"] == str(encoder) and model.describe()["revision"]
+
+
+def test_an_encoder_without_a_vocabulary_is_refused(encoder, tmp_path):
+    for name in ("config.json", "model.safetensors"):
+        shutil.copy(encoder / name, tmp_path)
+    with pytest.raises(sp.StructpredError, match="tokenizer"):
+        features(tmp_path, ["the"])

@@ -25,6 +25,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "decoder": "beam",
         "loss": {"name": "margin", "kappa": 1.5},
         "label_weight": 1.5,
+        "learning_rate": 0.002,
         "effort": 0.35,
     },
 }

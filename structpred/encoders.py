@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
@@ -49,7 +49,14 @@ class Encoder:
         """Load the tokenizer that was published with the network."""
         from transformers import AutoTokenizer
 
-        return _from_pretrained(AutoTokenizer, self.name, self.revision)
+        def read(**where: Any) -> Any:
+            tokenizer = AutoTokenizer.from_pretrained(self.name, **_pinned(self.revision), **where)
+            # With only the config at hand, transformers makes one that knows no word.
+            if len(tokenizer) <= len(tokenizer.all_special_ids):
+                raise OSError("it has no tokenizer files")
+            return tokenizer
+
+        return _fetch(self.name, read)
 
     def image_settings(self) -> dict[str, Any]:
         """Read how the network's images were prepared: `image_mean`, `image_std` and so on."""
@@ -107,14 +114,14 @@ def _load(name: str, revision: str, gpu: bool) -> Encoder:
     import torch
     from transformers import AutoModel
 
-    network = _from_pretrained(AutoModel, name, revision, use_safetensors=True)
+    read = partial(AutoModel.from_pretrained, name, **_pinned(revision), use_safetensors=True)
+    network = _fetch(name, read)
     network.to("cuda" if gpu else "cpu", torch.float32).eval().requires_grad_(False)
     return Encoder(name, revision, network, gpu)
 
 
-def _from_pretrained(loader: Any, name: str, revision: str, **options: Any) -> Any:
-    options |= {"revision": revision, "trust_remote_code": False}
-    return _fetch(name, lambda **where: loader.from_pretrained(name, **options, **where))
+def _pinned(revision: str) -> dict[str, Any]:
+    return {"revision": revision, "trust_remote_code": False}
 
 
 def _read_json(name: str, revision: str | None, filename: str) -> tuple[Path, dict[str, Any]]:

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .errors import StructpredError
 
@@ -37,16 +37,17 @@ class _Pool:
         from threadpoolctl import ThreadpoolController
 
         self.executor = ThreadPoolExecutor(thread_count(), _THREAD_NAME)
-        self._blas = ThreadpoolController().select(user_api="blas")
+        self._blas = ThreadpoolController().select(user_api="blas").lib_controllers
         self._lock = threading.Lock()
         self._users = 0
-        self._limit: Any = None
+        self._original: list[int] = []
 
     @contextmanager
     def serial_blas(self) -> Iterator[None]:
         with self._lock:
             if not self._users:
-                self._limit = self._blas.limit(limits=1)
+                self._original = [library.num_threads for library in self._blas]
+                self._set_threads([1] * len(self._blas))
             self._users += 1
         try:
             yield
@@ -54,7 +55,14 @@ class _Pool:
             with self._lock:
                 self._users -= 1
                 if not self._users:
-                    self._limit.restore_original_limits()
+                    self._set_threads(self._original)
+
+    def _set_threads(self, counts: list[int]) -> None:
+        for library, count in zip(self._blas, counts, strict=True):
+            library.set_num_threads(count)
+            # Newer threadpoolctl would let only this thread undo it, but any caller may be last.
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread()
 
 
 _creation = threading.Lock()

@@ -17,19 +17,27 @@ seeds = st.integers(0, 10**6)
 costs = st.sampled_from([0.0, 0.4, HELD])
 
 
-def plain_greedy(network, reference, cost):
-    regions, merges = list(range(len(network.sizes))), []
-    while True:
+def assert_greedy(merges, network, reference, cost):
+    """Each merge is the best of all pairs at its step, or ties with it to within rounding."""
+
+    def value(pair):
+        return network.score(pair) + cost * reference.is_wrong(pair)
+
+    regions = list(range(len(network.sizes)))
+    for merge in merges:
         pairs = [
             (a, b)
             for a, b in itertools.permutations(regions, 2)
-            if network.score((a, b)) > -np.inf
-            and (not network.is_chain or max(leaves_of(a)) < min(leaves_of(b)))
+            if not network.is_chain or max(leaves_of(a)) < min(leaves_of(b))
         ]
-        if not pairs:
-            return merges
-        merges.append(max(pairs, key=lambda p: network.score(p) + cost * reference.is_wrong(p)))
-        regions = [region for region in regions if region not in merges[-1]] + merges[-1:]
+        assert merge in pairs
+        assert value(merge) >= max(map(value, pairs)) - 1e-4
+        regions = [region for region in regions if region not in merge] + [merge]
+
+
+def assert_as_good(tree, best, network, reference, cost):
+    found, wanted = (total(network, reference, each, cost) for each in (tree, best))
+    assert found == pytest.approx(wanted, abs=1e-3)
 
 
 def total(network, reference, tree, cost):
@@ -68,8 +76,7 @@ def test_greedy_makes_the_merges_of_plain_loops(device, seed, cost, chain, awkwa
     chosen = {"decoder": "greedy", **({"context": False, "activation": "sigmoid"} if paper else {})}
     case = Case.random([9, 1, 4], chosen, device, seed, chain=chain, awkward=awkward)
     for merges, network, reference in decoded(case, cost):
-        expected = plain_greedy(network, reference, cost)
-        assert merges[: len(expected)] == expected
+        assert_greedy(merges, network, reference, cost)
 
 
 @settings(max_examples=15)
@@ -79,7 +86,8 @@ def test_beam_keeps_the_subtrees_of_plain_loops(device, seed, cost, awkward, k):
         [7, 2, 4], {"decoder": sp.Beam(k=k)}, device, seed, chain=True, awkward=awkward
     )
     for merges, network, reference in decoded(case, cost):
-        assert merges[-1] == plain_beam(network, reference, cost, k)
+        best = plain_beam(network, reference, cost, k)
+        assert_as_good(merges[-1], best, network, reference, cost)
 
 
 @settings(max_examples=10)
@@ -88,7 +96,8 @@ def test_a_beam_that_holds_every_subtree_is_exact(device, seed, cost, awkward):
     case = Case.random([6], {"decoder": sp.Beam(k=14)}, device, seed, chain=True, awkward=awkward)
     [(merges, network, reference)] = decoded(case, cost)
     trees = enumerate_trees(case.inputs[0])
-    assert merges[-1] == max(trees, key=lambda tree: total(network, reference, tree, cost))
+    best = max(trees, key=lambda tree: total(network, reference, tree, cost))
+    assert_as_good(merges[-1], best, network, reference, cost)
 
 
 def test_the_enumerator_counts_catalan_and_complete_graph_trees():
@@ -101,10 +110,10 @@ def test_widths_beyond_a_block_of_threads(device, chain):
     case = Case.random([5], {"width": 150, "hidden": 2}, device, 0, chain=chain)
     case.weights.flat *= 0.3
     [(merges, network, reference)] = decoded(case, 0.0)
-    expected = (
-        plain_beam(network, reference, 0, 1) if chain else plain_greedy(network, reference, 0)[-1]
-    )
-    assert merges[-1] == expected
+    if chain:
+        assert merges[-1] == plain_beam(network, reference, 0, 1)
+    else:
+        assert_greedy(merges, network, reference, 0)
 
 
 def star(leaves):

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import threadpoolctl
 from scipy.cluster.hierarchy import linkage
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -23,7 +24,7 @@ def examples(count, seed=0, leaves=12, **kind):
 
 @pytest.fixture(scope="module")
 def model():
-    return sp.Model(epochs=40, device="cpu").fit(*examples(60))
+    return sp.Model(epochs=150, device="cpu").fit(*examples(60))
 
 
 def test_it_learns_groups_and_their_classes(model):
@@ -147,9 +148,11 @@ def test_a_warm_start_keeps_what_it_knew_and_takes_new_classes(model, tmp_path):
 
 def test_threads_share_a_model(model):
     inputs, _ = examples(400)
+    before = threadpoolctl.threadpool_info()
     expected = model.predict(inputs).vectors
     with ThreadPoolExecutor(4) as pool:
         assert all((f.vectors == expected).all() for f in pool.map(model.predict, [inputs] * 8))
+    assert threadpoolctl.threadpool_info() == before
 
 
 def test_training_keeps_the_best_epoch():

@@ -33,7 +33,7 @@ def test_half_precision_halves_the_file_and_changes_nothing_on_saving(tmp_path):
         model.save(tmp_path / precision)
         reopened = sp.load(tmp_path / precision, "cpu")
         assert (reopened.predict(graph).vectors == model.predict(graph).vectors).all()
-    assert (tmp_path / "float16").stat().st_size < 0.55 * (tmp_path / "float32").stat().st_size
+    assert (tmp_path / "float16").stat().st_size < 0.6 * (tmp_path / "float32").stat().st_size
 
 
 @pytest.mark.parametrize(

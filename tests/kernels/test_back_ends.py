@@ -26,10 +26,10 @@ def test_nvrtc_compiles_every_kernel(name):
     _, program = nvrtc.nvrtcCreateProgram(cuda.source(name).encode(), b"kernels.cu", 0, [], [])
     options = [option.encode() for option in (*cuda.OPTIONS, "--gpu-architecture=sm_90")]
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
     nvrtc.nvrtcGetProgramLog(program, log)
     assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
-    binary = b" " * nvrtc.nvrtcGetCUBINSize(program)[1]
+    binary = bytearray(nvrtc.nvrtcGetCUBINSize(program)[1])
     nvrtc.nvrtcGetCUBIN(program, binary)
     kernels = re.findall(r"^KERNEL (\w+)", cuda.source(name), re.MULTILINE)
     assert kernels

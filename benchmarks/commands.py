@@ -9,9 +9,8 @@ import tempfile
 from itertools import cycle, islice
 from pathlib import Path
 
-from timing import run_command
-
 import structpred as sp
+from timing import run_command
 
 SENTENCE = "The house has a window."
 

@@ -7,11 +7,11 @@ import argparse
 
 import numpy as np
 import torch
-from planar import planar
-from timing import best_times
 
 import structpred as sp
+from planar import planar
 from structpred.torch import TreeBatch, TreeLayer
+from timing import best_times
 
 WIDTH = 100
 

@@ -12,11 +12,11 @@ from multiprocessing import get_context
 
 import higra
 import numpy as np
-from planar import planar
 from skimage.graph import RAG, merge_hierarchical
-from timing import best_times, floor_seconds, matrix_operations
 
 import structpred as sp
+from planar import planar
+from timing import best_times, floor_seconds, matrix_operations
 
 
 def higra_graph(item):

@@ -9,7 +9,7 @@ import numpy as np
 
 
 def best_times(contenders, repeats=5):
-    """The best wall time of each function, after a warm-up, taking turns so that noise is shared."""
+    """The best wall time of each function, after a warm-up, taking turns to share the noise."""
     times = dict.fromkeys(contenders, float("inf"))
     for turn in range(repeats + 1):
         for name, function in contenders.items():
@@ -41,7 +41,7 @@ def floor_seconds(operations, traffic):
 
 
 def matrix_operations(model, leaves, edges):
-    """The operations in a `Model`'s matrix products, for one pass over graphs of this total size."""
+    """The operations in a `Model`'s matrix products, for one pass over graphs this large."""
     rows = {"edge.hidden.weight": edges, "edge.context.weight": edges, "compose": 2 * leaves}
     return sum(
         2 * weights.size * rows.get(name, leaves)

@@ -19,5 +19,10 @@ def structpred_featurizers() -> dict[str, str]:
 
 
 @hookimpl
+def structpred_losses() -> dict[str, str]:
+    return {"correct-tree-margin": "structpred_language.losses:CorrectTreeMargin"}
+
+
+@hookimpl
 def structpred_models() -> dict[str, Path]:
     return {"english": Path(__file__).with_name("english.safetensors")}

@@ -26,6 +26,7 @@ _ENOUGH_TO_RELEARN_HABITS = 1000  # sentences; fine-tuning on fewer keeps the mo
 class LanguageSettings(sp.TreeSettings):
     binarize: bool = False  # one right-branching correct tree, not every binarization
     drop_labels: tuple[str, ...] = ()  # phrases that are taken out of the training and dev trees
+    pretraining_epochs: Annotated[int, Field(ge=0)] = 0  # of Adam, before the chosen trainer
     length_cutoff: Annotated[int, Field(ge=1)] = 15
 
 
@@ -101,6 +102,12 @@ class Language(sp.TreeModality[LanguageSettings]):
             # Without mixing layers, a word's vector is itself a node of the tree.
             name = "embedding" if self.settings.layers else "width"
             self.model.set_params(**{name: vectors.shape[1]})
+        if self.settings.pretraining_epochs and not self.model.__sklearn_is_fitted__():
+            # The paper starts from trained word vectors. From random ones, L-BFGS crawls.
+            adam = sp.Adam(epochs=self.settings.pretraining_epochs, learning_rate=0.005)
+            self.model.set_params(trainer=adam)
+            super().fit_model(examples, inputs, correct, dev, job)
+            self.model.set_params(trainer=self.settings.trainer)
         super().fit_model(examples, inputs, correct, dev, job)
 
     def predict(self, items: Iterable[str | Sequence[str] | Sentence]) -> list[Parse]:

@@ -14,8 +14,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "featurizer": {"name": "words", "min_count": 2, "prefixes": 0, "suffixes": 3},
         "decoder": "beam",
-        "loss": {"name": "margin", "kappa": 0.05},
-        "trainer": {"name": "lbfgs", "l2": 0.001, "epochs": 120},
+        "loss": {"name": "correct-tree-margin", "kappa": 0.05},
+        "trainer": {"name": "lbfgs", "l2": 0.001, "epochs": 30},
+        "pretraining_epochs": 10,
         "width": 100,
         "layers": 0,
         "binarize": True,

@@ -86,9 +86,6 @@ class PieceSplitter:
         if config.is_encoder_decoder or not hasattr(config, "vocab_size"):
             raise sp.StructpredError(f"{encoder.name} is not a text encoder like BERT")
         self.tokenizer = encoder.tokenizer()
-        # Without its files a tokenizer still loads, and then takes every word for unknown.
-        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise sp.StructpredError(f"the encoder {encoder.name} lacks its tokenizer's files")
         self.padding = self.tokenizer.pad_token_id or 0
         sample = self.tokenizer("a", return_special_tokens_mask=True)
         first = sample["special_tokens_mask"].index(0)

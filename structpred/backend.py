@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from .errors import StructpredError
+from .errors import SetupError, StructpredError
 from .threads import parallel_map
 
 Array: TypeAlias = Any  # of NumPy or CuPy
@@ -116,7 +116,7 @@ def _cuda_backend() -> Backend:
         backend.add_rows(one @ one, cupy.zeros(1, np.int32), one).get()
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]
-        raise StructpredError(
+        raise SetupError(
             f"no usable GPU ({cause}); it takes an NVIDIA driver and CuPy: "
             "install structpred with the extra [cuda12] or [cuda13], as nvidia-smi reports"
         ) from error

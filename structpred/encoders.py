@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from structpred.errors import StructpredError
+from structpred.errors import SetupError
 
 T = TypeVar("T")
 
@@ -72,7 +72,7 @@ def load_encoder(name: str, revision: str | None = None, *, gpu: bool = False) -
     `gpu` is a wish: a PyTorch built without CUDA stays on the CPU.
     """
     if not (find_spec("torch") and find_spec("transformers")):
-        raise StructpredError(
+        raise SetupError(
             f"the encoder {name} needs PyTorch and transformers: "
             "pip install 'structpred[pretrained]'"
         )
@@ -97,7 +97,7 @@ def _pin(name: str, revision: str | None) -> tuple[str, str]:
     folder = Path(name).expanduser()
     if not folder.is_dir():
         if folder.is_absolute() or name.startswith((".", "~")):
-            raise StructpredError(f"the encoder's folder {name} does not exist")
+            raise SetupError(f"the encoder's folder {name} does not exist")
         config, _ = _read_json(name, revision, "config.json")
         return name, config.parent.name  # the cache keeps each commit in a folder of that name
     digest = hashlib.sha256()
@@ -105,7 +105,7 @@ def _pin(name: str, revision: str | None) -> tuple[str, str]:
         with weights.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     if revision not in (None, digest.hexdigest()):
-        raise StructpredError(f"the encoder in {name} has changed since the model was trained")
+        raise SetupError(f"the encoder in {name} has changed since the model was trained")
     return str(folder.resolve()), digest.hexdigest()
 
 
@@ -145,7 +145,7 @@ def _fetch(name: str, read: Callable[..., T]) -> T:
             except Exception as error:  # the hub, its HTTP client and the loaders share no base
                 failure = error
     cause = (str(failure).strip() or type(failure).__name__).splitlines()[0]
-    raise StructpredError(
+    raise SetupError(
         f"cannot load the encoder {name}: check the name and the connection to the Hugging Face "
         f"hub, or give a folder that holds its files ({cause})"
     ) from failure

@@ -1,4 +1,4 @@
-"""The one exception that structpred raises on purpose."""
+"""The exceptions that structpred raises on purpose."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class StructpredError(ValueError):
     """Bad input or settings. The message is one line for the user that names the cause."""
+
+
+class SetupError(StructpredError):
+    """A fault of the installation and of no one item, so that it ends a whole run at once."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> StructpredError:

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from .cluster import submitting_to
-from .errors import StructpredError
+from .errors import SetupError, StructpredError
 from .items import Example, Item
 
 if TYPE_CHECKING:
@@ -56,6 +56,8 @@ def _predict(format_name: str | None, model: "Modality[Any]", items: list[Item])
             if format_name is None:
                 return list(predictions)
             return list(map(model.formats[format_name].render, predictions))
+        except SetupError:
+            raise
         except (StructpredError, OSError) as error:
             if len(items) == 1:
                 return [

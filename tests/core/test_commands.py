@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import structpred as sp
 from structpred.files import find_files
@@ -174,3 +175,12 @@ def test_folders_are_read_through_links_and_without_hidden_files(tmp_path):
     (tmp_path / "far/back").symlink_to(tmp_path / "data")
     found = find_files([tmp_path / "data"], [".txt"])
     assert [path.name for path in found] == ["b.TXT", "é 1.txt"]
+
+
+def test_a_missing_extra_is_one_line_however_many_the_inputs(run, monkeypatch, tmp_path):
+    monkeypatch.setattr("structpred.encoders.find_spec", lambda name: None)
+    for name in ("a.png", "b.png", "c.png"):
+        Image.new("RGB", (8, 8)).save(tmp_path / name)
+    result = run("predict", "captions", tmp_path)
+    assert (result.status, result.out) == (1, "")
+    assert result.err.count("error:") == result.err.count("[pretrained]") == 1

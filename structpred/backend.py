@@ -1,6 +1,7 @@
 """A device: its array library and its kernels."""
 
 import functools
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -69,8 +70,9 @@ class Backend:
     def chunk_bytes(self, total: int) -> int:
         """The working memory to aim at for each chunk of a prediction that needs `total`."""
         if self.name == "cpu":
-            # Enough chunks to share out, each small enough to stay in the cache.
-            return min(max(total // 8, 4 << 20), 16 << 20)
+            # An even number of chunks to share out, each small enough to stay in the cache.
+            size = min(max(total // 8, 4 << 20), 16 << 20)
+            return size if total <= size else math.ceil(total / (2 * math.ceil(total / size / 2)))
         free: int = self.xp.cuda.Device().mem_info[0]
         return min((free + self.xp.get_default_memory_pool().free_bytes()) // 4, 4 << 30)
 
@@ -80,7 +82,7 @@ def to_numpy(array: Array) -> Any:
 
 
 def is_on_gpu(array: Array) -> bool:
-    return hasattr(array, "__cuda_array_interface__")
+    return type(array) is not np.ndarray and hasattr(array, "__cuda_array_interface__")
 
 
 def namespace(array: Array) -> Any:

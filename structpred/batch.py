@@ -84,7 +84,7 @@ class Scaling(NamedTuple):
 
 def pack(inputs: Sequence[Input], units: Sequence[float] = (1.0, 1.0)) -> Batch:
     """`units` are the size and the boundary of inputs that give none."""
-    leaves = np.array([len(item) for item in inputs])
+    leaves = np.array([len(item.features) for item in inputs])
     edges = np.array([len(item.edges) for item in inputs])
     leaf_offsets = np.concatenate([[0], np.cumsum(leaves)]).astype(np.int32)
 
@@ -156,10 +156,9 @@ def split_by_cost(order: Array, costs: Array, budget: float) -> list[Array]:
 def _stack(arrays: list[Array]) -> Array:
     if len(arrays) < 2:
         return arrays[0] if arrays else np.empty((0, 0), np.float32)
-    on_gpu = next(filter(is_on_gpu, arrays), None)
-    if on_gpu is None:
+    if set(map(type, arrays)) == {np.ndarray}:
         return np.concatenate(arrays)
-    xp = namespace(on_gpu)
+    xp = namespace(next(filter(is_on_gpu, arrays), None))
     return xp.concatenate([xp.asarray(array) for array in arrays])
 
 

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from structpred_kernels import host
+
 from .backend import Array, get_backend, is_on_gpu, to_numpy
 from .errors import StructpredError
 
@@ -103,14 +105,13 @@ class Graph(Input):
             edges, len(self), None if per_edge is None else np.shape(per_edge)[0]
         )
         self._set_edges(pairs, values if edge_features is None else edge_features, boundaries)
-        self._simplify()
+        if not host.is_simple(self.edges, len(self.features)):
+            self._simplify()
 
     def _simplify(self) -> None:
         u, v = self.edges[:, 0], self.edges[:, 1]
         keys = np.minimum(u, v) * np.int64(len(self)) + np.maximum(u, v)
-        loops, ordered = u == v, np.sort(keys)
-        if not (loops.any() or (ordered[1:] == ordered[:-1]).any()):
-            return
+        loops = u == v
         unique, copy_of, copies = np.unique(keys[~loops], return_inverse=True, return_counts=True)
 
         def mean(values: Array) -> Any:
@@ -125,6 +126,8 @@ class Graph(Input):
 
 def as_array(value: Any, name: str) -> Array:
     """A NumPy or CuPy array of numbers, on the device where `value` is."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return value
     try:
         if hasattr(value, "toarray"):
             value = value.toarray()
@@ -151,7 +154,7 @@ def _table(value: Any, name: str) -> Array:
     table = table[:, None] if table.ndim == 1 else table
     if table.ndim != 2:
         raise StructpredError(f"{name} must be a table of rows, not of shape {table.shape}")
-    if table.size and not -LARGEST <= float(table.min()) <= float(table.max()) <= LARGEST:
+    if table.size and not float(abs(table).max()) <= LARGEST:
         row, column = np.argwhere(~(np.abs(to_numpy(table), dtype=np.float64) <= LARGEST))[0]
         fault = "a value too large" if np.isfinite(table[row, column]) else "NaN or infinity"
         raise StructpredError(f"{name} has {fault} in row {row}, column {column}")
@@ -195,7 +198,7 @@ def _edge_list(edges: Any, leaves: int, rows: int | None) -> tuple[NDArray[np.in
     if array.size > 2 * MAX_EDGES:
         raise StructpredError(f"a graph can have {MAX_EDGES:,} edges at most")
     pairs = as_integers(array if array.shape[1] == 2 else array.T, "edges")
-    if not 0 <= pairs.min() <= pairs.max() < leaves:
+    if pairs.astype(np.uint64).max() >= leaves:  # negative numbers wrap around
         bad = pairs[(pairs < 0) | (pairs >= leaves)][0]
         raise StructpredError(f"an edge names leaf {bad}, but the leaves are 0 to {leaves - 1}")
     return pairs.astype(np.int32, order="C"), None

@@ -1,4 +1,4 @@
-"""Loops over one tree, which run on the CPU whatever the device.
+"""Loops over one tree or graph, which run on the CPU whatever the device.
 
 A tree numbers its leaves first, and a parent above its children.
 """
@@ -56,6 +56,26 @@ def connect(parents: Ints, leaves: int, edges: Ints, owners: Ints) -> tuple[Ints
         else:
             new_parents[number[node]], origins[number[node]] = new_parent, origin[node]
     return new_parents, origins
+
+
+@allocating_kernel
+def is_simple(edges: Ints, leaves: int) -> bool:
+    """Whether a graph is free of self-loops and repeated edges."""
+    head, following = np.empty(leaves, np.int32), np.empty(len(edges), np.int32)
+    seen_from = np.empty(leaves, np.int32)
+    for leaf in range(leaves):
+        head[leaf] = seen_from[leaf] = -1
+    for edge in range(len(edges)):
+        low = min(edges[edge, 0], edges[edge, 1])
+        following[edge], head[low] = head[low], edge
+    for low in range(leaves):
+        edge = head[low]
+        while edge >= 0:
+            high = max(edges[edge, 0], edges[edge, 1])
+            if high == low or seen_from[high] == low:
+                return False
+            seen_from[high], edge = low, following[edge]
+    return True
 
 
 @kernel

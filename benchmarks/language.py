@@ -93,7 +93,7 @@ def main() -> None:
     parser.add_argument("train", type=Path)
     parser.add_argument("dev", type=Path)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--peer-epochs", type=int, default=10, help="0 times the parsing alone")
+    parser.add_argument("--peer-epochs", type=int, default=5, help="0 times the parsing alone")
     parser.add_argument("--peer-batch", type=int, default=1000, help="tokens in a training batch")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1, 300, 3000])
     options = parser.parse_args()

@@ -56,6 +56,7 @@ def test_a_weighted_matrix_gives_the_edge_feature_unless_rows_are_given():
         (lambda: sp.Graph(FEATURES, PAIRS, sizes=[1, 0, 1, 1]), "positive"),
         (lambda: sp.Graph([["a"]], []), "array of numbers"),
         (lambda: sp.Chain(np.empty((0, 3))), "needs 1 to"),
+        (lambda: sp.Chain(np.empty((50_000_001, 0))), "needs 1 to 50,000,000 leaves"),
         (lambda: sp.Chain(lookups=[1, -2]), "table of ids"),
         (lambda: sp.CorrectTrees.from_groups([0, -2]), "-1 for void"),
         (lambda: sp.CorrectTrees.from_groups([0, 2], ["a"]), "no entry for group 2"),

@@ -49,7 +49,7 @@ def open_model(
     name: str, assignments: Sequence[str], device: Device, seed: int, remote: bool = False
 ) -> Modality[Any]:
     if not remote:
-        get_backend(device)  # a missing GPU is one error, not one for each item
+        get_backend(device)  # a missing GPU is reported before anything is read or written
     model = load(name, device, parse_assignments(assignments), seed=seed)
     if not isinstance(model, Modality):
         raise StructpredError(f"{name} is a plain Model, which reads no files: use it from Python")
@@ -198,7 +198,7 @@ def info(name: str) -> dict[str, Any]:
 
 
 def read_examples(model: Modality[Any], paths: Sequence[Path]) -> list[Example]:
-    find_files(paths)
+    find_files(paths)  # names a missing path or an empty folder, whatever the modality
     examples = model.read_examples(paths)
     if not examples:
         raise StructpredError(f"there are no examples in {', '.join(map(str, paths))}")

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 import structpred as sp
-from structpred_caption.datasets import read_results, references_of
-from structpred_caption.metric import caption_figures
-from structpred_caption.reranker import IMAGES_AT_ONCE
+from structpred_caption.data.datasets import read_results, references_of
+from structpred_caption.reranking.reranker import IMAGES_AT_ONCE
+from structpred_caption.scoring.metric import caption_figures
 from structpred_caption.system import Evidence
 
 SYSTEMS = [

@@ -16,7 +16,7 @@ import numpy as np
 
 import structpred as sp
 from structpred.encoders import load_encoder
-from structpred_caption.metric import caption_figures
+from structpred_caption.scoring.metric import caption_figures
 from structpred_caption.words import tokenize
 
 ENCODER_BATCH = 6  # the fastest on a CPU

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.cluster import spectral_clustering
 from sklearn.metrics import adjusted_mutual_info_score as ami
 
-from structpred.splits import folds
+from structpred.training.splits import folds
 from structpred_molecules.beads import Molecules, read_molecule
 
 

@@ -15,8 +15,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from structpred.splits import folds
-from structpred_vision.masks import Mask
+from structpred.training.splits import folds
+from structpred_vision.data.masks import Mask
 from structpred_vision.metrics import confusion, pixel_figures
 from structpred_vision.modality import Vision
 

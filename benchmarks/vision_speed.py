@@ -15,8 +15,8 @@ from PIL import Image
 from skimage import graph, segmentation
 
 import structpred as sp
-from structpred_vision.folders import find_images
-from structpred_vision.formats import png
+from structpred_vision.data.folders import find_images
+from structpred_vision.outputs.formats import png
 from structpred_vision.regions import RegionGraph
 
 

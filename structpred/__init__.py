@@ -9,64 +9,64 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import registry as registry
     from .backend import get_backend as get_backend
-    from .correct import CorrectTrees as CorrectTrees
     from .decoders import Beam as Beam
     from .decoders import Decoder as Decoder
     from .decoders import Greedy as Greedy
+    from .decoders.rounds import Rounds as Rounds
     from .errors import StructpredError as StructpredError
-    from .featurizer import Featurizer as Featurizer
-    from .hooks import hookimpl as hookimpl
-    from .inputs import Chain as Chain
-    from .inputs import Graph as Graph
-    from .inputs import Input as Input
-    from .items import Example as Example
-    from .items import Format as Format
-    from .items import Item as Item
-    from .items import Sources as Sources
-    from .job import Job as Job
-    from .loading import load as load
     from .losses import Loss as Loss
     from .losses import MergeLoss as MergeLoss
     from .losses import StructuredMargin as StructuredMargin
-    from .metrics import Metric as Metric
-    from .metrics import Purity as Purity
-    from .modality import Modality as Modality
-    from .model import Model as Model
-    from .rounds import Rounds as Rounds
-    from .settings import Settings as Settings
+    from .modality.base import Modality as Modality
+    from .modality.featurizer import Featurizer as Featurizer
+    from .modality.items import Example as Example
+    from .modality.items import Format as Format
+    from .modality.items import Item as Item
+    from .modality.items import Sources as Sources
+    from .modality.trees import TreeModality as TreeModality
+    from .modality.trees import TreeSettings as TreeSettings
+    from .model.estimator import Model as Model
+    from .model.loading import load as load
+    from .registry.hooks import hookimpl as hookimpl
+    from .registry.settings import Settings as Settings
+    from .structures.correct import CorrectTrees as CorrectTrees
+    from .structures.inputs import Chain as Chain
+    from .structures.inputs import Graph as Graph
+    from .structures.inputs import Input as Input
+    from .structures.metrics import Metric as Metric
+    from .structures.metrics import Purity as Purity
+    from .structures.tree import Forest as Forest
+    from .structures.tree import Tree as Tree
     from .threads import parallel_map as parallel_map
-    from .trainers import LBFGS as LBFGS
-    from .trainers import Adam as Adam
-    from .trainers import Trainer as Trainer
-    from .tree import Forest as Forest
-    from .tree import Tree as Tree
-    from .tree_modality import TreeModality as TreeModality
-    from .tree_modality import TreeSettings as TreeSettings
+    from .training.job import Job as Job
+    from .training.trainers import LBFGS as LBFGS
+    from .training.trainers import Adam as Adam
+    from .training.trainers import Trainer as Trainer
 
 __version__ = "0.1.0"
 
 _NAMES_BY_MODULE = {
     "backend": ["get_backend"],
-    "correct": ["CorrectTrees"],
+    "structures.correct": ["CorrectTrees"],
     "decoders": ["Beam", "Decoder", "Greedy"],
     "errors": ["StructpredError"],
-    "featurizer": ["Featurizer"],
-    "hooks": ["hookimpl"],
-    "inputs": ["Chain", "Graph", "Input"],
-    "items": ["Example", "Format", "Item", "Sources"],
-    "job": ["Job"],
-    "loading": ["load"],
+    "modality.featurizer": ["Featurizer"],
+    "registry.hooks": ["hookimpl"],
+    "structures.inputs": ["Chain", "Graph", "Input"],
+    "modality.items": ["Example", "Format", "Item", "Sources"],
+    "training.job": ["Job"],
+    "model.loading": ["load"],
     "losses": ["Loss", "MergeLoss", "StructuredMargin"],
-    "metrics": ["Metric", "Purity"],
-    "modality": ["Modality"],
-    "model": ["Model"],
+    "structures.metrics": ["Metric", "Purity"],
+    "modality.base": ["Modality"],
+    "model.estimator": ["Model"],
     "registry": ["registry"],
-    "rounds": ["Rounds"],
-    "settings": ["Settings"],
+    "decoders.rounds": ["Rounds"],
+    "registry.settings": ["Settings"],
     "threads": ["parallel_map"],
-    "trainers": ["Adam", "LBFGS", "Trainer"],
-    "tree": ["Forest", "Tree"],
-    "tree_modality": ["TreeModality", "TreeSettings"],
+    "training.trainers": ["Adam", "LBFGS", "Trainer"],
+    "structures.tree": ["Forest", "Tree"],
+    "modality.trees": ["TreeModality", "TreeSettings"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

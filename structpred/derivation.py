@@ -8,8 +8,8 @@ import numpy as np
 from structpred_kernels.records import GEOMETRY_FEATURES, Merges, Network, Pairs
 
 from .backend import Array, Backend, namespace
-from .batch import Batch
-from .reference import Reference
+from .structures.batch import Batch
+from .structures.reference import Reference
 
 HELD = -1e6  # the cost of a wrong merge that holds a search to the correct trees
 

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from structpred.errors import SetupError
+from .errors import SetupError
 
 T = TypeVar("T")
 

@@ -12,8 +12,8 @@ from .backend import Array
 from .decoders import Decoder
 from .derivation import HELD, Derivation, Search
 from .layers import sigmoid
-from .reference import Reference
-from .settings import Component
+from .registry.settings import Component
+from .structures.reference import Reference
 
 
 class Term(NamedTuple):

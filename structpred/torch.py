@@ -17,18 +17,18 @@ from torch.utils.dlpack import from_dlpack
 from structpred_kernels.records import GEOMETRY_FEATURES
 
 from .backend import Array, Backend, get_backend
-from .batch import Layout, pack
-from .correct import CorrectTrees
 from .derivation import Activations, Gradient, Search, backpropagate
 from .errors import StructpredError
-from .fitting import check_examples
-from .inputs import Input
-from .model_settings import ModelSettings, Resolved
-from .network import recursion, recursion_parameters
-from .reference import pack_references, resolve
+from .model.fitting import check_examples
+from .model.network import recursion, recursion_parameters
+from .model.settings import ModelSettings, Resolved
+from .model.unpacking import Decoded, ForestBuilder
+from .structures.batch import Layout, pack
+from .structures.correct import CorrectTrees
+from .structures.inputs import Input
+from .structures.reference import pack_references, resolve
+from .structures.tree import Forest
 from .threads import serial_blas
-from .tree import Forest
-from .unpacking import Decoded, ForestBuilder
 
 __all__ = ["Nodes", "TreeBatch", "TreeLayer"]
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.testing import assert_allclose
 
-from .. import fitting
-from ..backend import Device, get_backend, to_numpy
-from ..correct import CorrectTrees
-from ..derivation import Derivation, Search
-from ..inputs import Chain, Graph, Input
-from ..layers import Pass
-from ..model_settings import ModelSettings
-from ..weights import Weights
+from structpred.backend import Device, get_backend, to_numpy
+from structpred.derivation import Derivation, Search
+from structpred.layers import Pass, Weights
+from structpred.model import fitting
+from structpred.model.settings import ModelSettings
+from structpred.structures.correct import CorrectTrees
+from structpred.structures.inputs import Chain, Graph, Input
+
 from .gradients import check_gradient
 from .plain import Nested
 

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.testing import assert_allclose
 
-from ..backend import Device, to_numpy
-from ..decoders import Decoder
-from ..derivation import HELD
-from ..layers import Pass
-from ..loading import load
-from ..losses import Loss
-from ..metrics import add_counts
-from ..modality import Modality
-from ..trainers import Adam, Trainer
-from ..training import minimize
-from ..weights import Weights
+from structpred.backend import Device, to_numpy
+from structpred.decoders import Decoder
+from structpred.derivation import HELD
+from structpred.layers import Pass, Weights
+from structpred.losses import Loss
+from structpred.modality.base import Modality
+from structpred.model.loading import load
+from structpred.structures.metrics import add_counts
+from structpred.training import minimize
+from structpred.training.trainers import Adam, Trainer
+
 from .cases import Case
 from .plain import PlainNetwork, PlainReference, components, leaves_of
 

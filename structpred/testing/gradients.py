@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Device, get_backend, to_numpy
-from ..layers import Pass
-from ..weights import Weights
+from structpred.backend import Device, get_backend, to_numpy
+from structpred.layers import Pass, Weights
 
 STEPS = (3e-2, 1e-2, 3e-3, 1e-3, 3e-4)
 DIRECTIONS, POINTS = 3, 3

@@ -10,12 +10,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from structpred.backend import to_numpy
+from structpred.derivation import Search
+from structpred.structures.correct import CorrectTrees
+from structpred.structures.inputs import Chain, Input
 from structpred_kernels.records import LOG_SCALE
-
-from ..backend import to_numpy
-from ..correct import CorrectTrees
-from ..derivation import Search
-from ..inputs import Chain, Input
 
 Nested: TypeAlias = "int | tuple[Nested, Nested]"
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 import structpred as sp
-from structpred_caption.caption_files import read_entries
-from structpred_caption.datasets import read_examples, read_results
+from structpred_caption.data.caption_files import read_entries
+from structpred_caption.data.datasets import read_examples, read_results
 from structpred_caption.words import tokenize
 
 EXPECTED = {"a café.jpg": ["a dog running", "2 dogs"], "B.PNG": ["stop sign"]}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from structpred_caption.scores import Comparison
+from structpred_caption.scoring.scores import Comparison
 from structpred_caption.words import detokenize, tokenize
 
 

@@ -7,15 +7,15 @@ import structpred as sp
 from structpred.backend import to_numpy
 from structpred.layers import Pass, Weights
 from structpred.testing import check_gradient
-from structpred_caption import mert
-from structpred_caption.detector import NoisyOr, calibrate, detected, probabilities
-from structpred_caption.maxent import Blackboard, MaxentGenerator, NgramTable
-from structpred_caption.memory import Memory
-from structpred_caption.metric import best_ranks
-from structpred_caption.recurrent import RecurrentGenerator
 from structpred_caption.regions import GridRegions
-from structpred_caption.search import beam_search, log_likelihoods
-from structpred_caption.similarity import Similarity, Speller, commonest_trigrams
+from structpred_caption.reranking import mert
+from structpred_caption.scoring.metric import best_ranks
+from structpred_caption.stages.detector import NoisyOr, calibrate, detected, probabilities
+from structpred_caption.stages.maxent import Blackboard, MaxentGenerator, NgramTable
+from structpred_caption.stages.memory import Memory
+from structpred_caption.stages.recurrent import RecurrentGenerator
+from structpred_caption.stages.search import beam_search, log_likelihoods
+from structpred_caption.stages.similarity import Similarity, Speller, commonest_trigrams
 from structpred_caption.words import Vocabulary, tokenize
 
 SENTENCES = list(map(tokenize, ["a dog", "a cat and a dog", "dog", "a cat and dogs"]))

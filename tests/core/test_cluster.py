@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from structpred import cluster
+from structpred.training import cluster
 
 pytest.importorskip("distributed")
 

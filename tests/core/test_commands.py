@@ -135,7 +135,8 @@ def test_resuming_reaches_the_model_of_an_unbroken_run(toy, run, stop):
     # The child stops itself in its tenth epoch, whatever the machine's speed.
     code = f"""
 import os, signal, sys
-from structpred import cli, job
+from structpred import cli
+from structpred.training import job
 say = job.Job.say
 def say_or_stop(self, line):
     if "epoch 10/" in line:

@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse
 
 import structpred as sp
-from structpred.reference import resolve
+from structpred.structures.reference import resolve
 
 FEATURES = np.arange(8.0).reshape(4, 2)
 PAIRS = [[0, 1], [1, 2], [1, 3]]

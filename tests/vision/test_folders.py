@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import structpred as sp
-from structpred_vision.legend import parse_legend
+from structpred_vision.data.legend import parse_legend
 from structpred_vision.modality import Vision
 
 from .pictures import scene

@@ -12,11 +12,11 @@ from PIL import Image
 import structpred as sp
 from structpred.cli import run
 from structpred.testing import check_loss, check_modality
-from structpred_vision.formats import page
+from structpred_vision.data.legend import Legend
 from structpred_vision.images import Photo
-from structpred_vision.legend import Legend
 from structpred_vision.modality import Vision
 from structpred_vision.neighbors import nearest_regions
+from structpred_vision.outputs.formats import page
 from structpred_vision.triples import TripleHinge
 
 from .pictures import SMALL, scene

@@ -6,9 +6,9 @@ import pytest
 
 import structpred as sp
 from structpred import encoders
+from structpred_vision.features.pretrained import PretrainedRegionFeatures
 from structpred_vision.images import Photo
 from structpred_vision.modality import Vision
-from structpred_vision.pretrained import PretrainedRegionFeatures
 
 from .pictures import SMALL, scene
 

@@ -5,14 +5,14 @@ import pytest
 from PIL import Image
 
 import structpred as sp
-from structpred_vision import appearance, boosting, loops
-from structpred_vision.featurizers import RegionFeatures
-from structpred_vision.folders import Annotation
+from structpred_vision.data.folders import Annotation
+from structpred_vision.data.legend import Legend
+from structpred_vision.data.masks import Mask
+from structpred_vision.features import appearance, boosting
+from structpred_vision.features.featurizers import RegionFeatures
 from structpred_vision.images import Photo
-from structpred_vision.legend import Legend
-from structpred_vision.masks import Mask
 from structpred_vision.metrics import confusion, correct_trees, pixel_figures
-from structpred_vision.regions import RegionGraph, means
+from structpred_vision.regions import RegionGraph, loops, means
 
 from .pictures import scene
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from structpred_caption.datasets import Picture
-from structpred_caption.detector import probabilities
-from structpred_caption.regions import Region, Regions
-from structpred_caption.system import Evidence
-from structpred_caption.words import END, Ids, Vocabulary, Words, detokenize
+from .data.datasets import Picture
+from .regions import Region, Regions
+from .stages.detector import probabilities
+from .system import Evidence
+from .words import END, Ids, Vocabulary, Words, detokenize
 
 
 class GroundedWord(NamedTuple):

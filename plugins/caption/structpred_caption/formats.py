@@ -7,9 +7,10 @@ from html import escape
 from typing import Any
 
 import structpred as sp
-from structpred_caption.caption import Caption, GroundedWord
-from structpred_caption.regions import Region
-from structpred_caption.words import is_clitic
+
+from .caption import Caption, GroundedWord
+from .regions import Region
+from .words import is_clitic
 
 _SHOWN_CANDIDATES = 10
 

@@ -12,19 +12,20 @@ import structpred as sp
 from structpred.backend import Device
 from structpred.storage import State
 from structpred.training import hold_out
-from structpred_caption import datasets
-from structpred_caption.caption import Caption
-from structpred_caption.caption_files import IMAGE_SUFFIXES
-from structpred_caption.datasets import Picture
-from structpred_caption.detector import detected
-from structpred_caption.formats import FORMATS
-from structpred_caption.metric import CaptionMetric, caption_figures
-from structpred_caption.regions import Features, View, Viewer
-from structpred_caption.reranker import IMAGES_AT_ONCE, Reranker
-from structpred_caption.settings import CaptionSettings
-from structpred_caption.system import System
-from structpred_caption.training import Corpus, Training
-from structpred_caption.words import tokenize
+
+from .caption import Caption
+from .data import datasets
+from .data.caption_files import IMAGE_SUFFIXES
+from .data.datasets import Picture
+from .formats import FORMATS
+from .regions import Features, View, Viewer
+from .reranking.reranker import IMAGES_AT_ONCE, Reranker
+from .scoring.metric import CaptionMetric, caption_figures
+from .settings import CaptionSettings
+from .stages.detector import detected
+from .system import System
+from .training import Corpus, Training
+from .words import tokenize
 
 T = TypeVar("T")
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from structpred.backend import Array, namespace
-from structpred_caption.words import END, Ids
+
+from .words import END, Ids
 
 ORDERS = 4
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)

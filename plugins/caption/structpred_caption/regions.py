@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 import structpred as sp
 from structpred.backend import Device, namespace, to_numpy
 from structpred.threads import serial_blas
-from structpred_caption.settings import CaptionSettings
+
+from .settings import CaptionSettings
 
 _WINDOW_SHARE = 3 / 16
 """Of the image's side, for the windows of a grid."""

@@ -10,16 +10,17 @@ import structpred as sp
 from structpred.backend import Backend, Device, to_numpy
 from structpred.layers import Pass, Weights
 from structpred.storage import State
-from structpred_caption.checks import checked, checked_strings, require
-from structpred_caption.detector import NoisyOr, detected, probabilities
-from structpred_caption.maxent import Blackboard, MaxentGenerator, NgramTable
-from structpred_caption.memory import Memory
-from structpred_caption.recurrent import RecurrentGenerator
-from structpred_caption.regions import Features
-from structpred_caption.search import Hypotheses, beam_search, log_likelihoods
-from structpred_caption.settings import CaptionSettings
-from structpred_caption.similarity import Similarity, Speller
-from structpred_caption.words import Ids, Vocabulary, Words
+
+from .checks import checked, checked_strings, require
+from .regions import Features
+from .settings import CaptionSettings
+from .stages.detector import NoisyOr, detected, probabilities
+from .stages.maxent import Blackboard, MaxentGenerator, NgramTable
+from .stages.memory import Memory
+from .stages.recurrent import RecurrentGenerator
+from .stages.search import Hypotheses, beam_search, log_likelihoods
+from .stages.similarity import Similarity, Speller
+from .words import Ids, Vocabulary, Words
 
 GENERATORS = ("maxent", "recurrent")
 _SENTENCES_AT_ONCE = 128

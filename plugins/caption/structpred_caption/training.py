@@ -14,16 +14,17 @@ import structpred as sp
 from structpred.backend import Device
 from structpred.layers import Pass, Weights
 from structpred.training import minimize
-from structpred_caption.detector import calibrate
-from structpred_caption.maxent import NgramTable
-from structpred_caption.memory import Memory
-from structpred_caption.ngrams import owners_of
-from structpred_caption.regions import Features
-from structpred_caption.reranker import Reranker
-from structpred_caption.settings import CaptionSettings
-from structpred_caption.similarity import commonest_trigrams
-from structpred_caption.system import Evidence, Schema, System
-from structpred_caption.words import BRACKETS, Vocabulary, Words
+
+from .ngrams import owners_of
+from .regions import Features
+from .reranking.reranker import Reranker
+from .settings import CaptionSettings
+from .stages.detector import calibrate
+from .stages.maxent import NgramTable
+from .stages.memory import Memory
+from .stages.similarity import commonest_trigrams
+from .system import Evidence, Schema, System
+from .words import BRACKETS, Vocabulary, Words
 
 Groups: TypeAlias = list[NDArray[Any]]
 

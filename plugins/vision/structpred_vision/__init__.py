@@ -12,10 +12,11 @@ def structpred_modalities() -> dict[str, str]:
 
 @hookimpl
 def structpred_featurizers() -> dict[str, str]:
+    features = "structpred_vision.features"
     return {
-        "image-regions": "structpred_vision.featurizers:RegionFeatures",
-        "image-regions-pretrained": "structpred_vision.pretrained:PretrainedRegionFeatures",
-        "image-patches": "structpred_vision.pretrained:ImagePatches",
+        "image-regions": f"{features}.featurizers:RegionFeatures",
+        "image-regions-pretrained": f"{features}.pretrained:PretrainedRegionFeatures",
+        "image-patches": f"{features}.pretrained:ImagePatches",
     }
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 import structpred as sp
 
-from .folders import Annotation
-from .masks import VOID, Mask, check_size
+from .data.folders import Annotation
+from .data.masks import VOID, Mask, check_size
 from .scene import Scene
 
 Confusion = Counter[tuple[int, int]]  # pixels by true and predicted class

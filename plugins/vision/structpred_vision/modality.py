@@ -12,15 +12,16 @@ from pydantic import Field
 
 import structpred as sp
 
-from . import folders, loops
-from .featurizers import RegionFeatures, SceneGraph
-from .formats import FORMATS, png
+from .data import folders
+from .data.legend import Legend, parse_legend, read_legend
+from .data.masks import VOID, check_size, read_class_mask
+from .features.featurizers import RegionFeatures, SceneGraph
 from .images import IMAGE_SUFFIXES, Photo
-from .legend import Legend, parse_legend, read_legend
-from .masks import VOID, check_size, read_class_mask
 from .metrics import SceneMetric, confusion, correct_trees, pixel_figures
 from .neighbors import contact_sheet, nearest_regions
+from .outputs.formats import FORMATS, png
 from .presets import PRESETS
+from .regions import loops
 from .scene import Scene
 from .scene_types import SceneClassifier
 from .triples import TripleHinge

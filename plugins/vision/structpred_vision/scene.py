@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 import structpred as sp
 
-from . import loops
+from .data.legend import Legend
 from .images import Photo, Size
-from .legend import Legend
-from .regions import bounding_boxes
+from .regions import bounding_boxes, loops
 
 
 @dataclass(eq=False, repr=False)

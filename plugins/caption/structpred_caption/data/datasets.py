@@ -1,0 +1,177 @@
+"""From caption files and folders to examples and items."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import structpred as sp
+from structpred.files import find_files
+from structpred_caption.words import MAX_CAPTION_WORDS, Words, tokenize
+
+from .caption_files import (
+    CAPTION_SUFFIXES,
+    IMAGE_SUFFIXES,
+    Entry,
+    read_entries,
+)
+
+_COCO_STEM = re.compile(r"(?:COCO_[a-z]+\d+_)?(\d{12})")
+
+
+class Picture(NamedTuple):
+    """An image, with the names that outputs give it."""
+
+    source: Any
+    """A path, a PIL image or an array."""
+    id: int | str | None = None
+    one_of_many: bool = False
+
+    @classmethod
+    def of(cls, item: Any) -> "Picture":
+        if isinstance(item, Picture):
+            return item
+        if not isinstance(item, str | Path):
+            return cls(item)
+        coco = _COCO_STEM.fullmatch(Path(item).stem)
+        return cls(Path(item), int(coco[1]) if coco else str(item))
+
+    @property
+    def name(self) -> str:
+        return str(self.source) if isinstance(self.source, Path) else "image"
+
+
+class ImageFolder:
+    """Where the images of a caption file are: `images` beside it, or else its own folder."""
+
+    def __init__(self, caption_file: Path, chosen: Path | None) -> None:
+        beside = (path for path in caption_file.parent.iterdir() if path.name.lower() == "images")
+        self.path = chosen.expanduser() if chosen else next(beside, caption_file.parent)
+        if not self.path.is_dir():
+            raise sp.StructpredError(f"the folder of images {self.path} does not exist")
+
+    def find(self, file_name: str) -> Path:
+        """The file, or the only one whose name differs just in case or in how accents are coded."""
+        relative = Path(file_name.replace("\\", "/"))
+        for path in (self.path / relative, self.path / relative.name):
+            if path.is_file():
+                return path
+        similar = self._by_folded_name.get(_folded(relative.name), [])
+        return similar[0] if len(similar) == 1 else self.path / relative
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[Path]]:
+        files: dict[str, list[Path]] = {}
+        for path in self.path.iterdir():
+            files.setdefault(_folded(path.name), []).append(path)
+        return files
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def words_of(caption: str, place: object) -> Words:
+    words = tokenize(caption)
+    if len(words) > MAX_CAPTION_WORDS:
+        raise sp.StructpredError(
+            f"{place}: a caption has {len(words):,} words; the limit is {MAX_CAPTION_WORDS}"
+        )
+    return words
+
+
+def references_of(captions: str | Sequence[str], place: object) -> list[Words]:
+    """Those of an image's captions that hold any words."""
+    texts = [captions] if isinstance(captions, str) else captions
+    if not (references := [words for text in texts if (words := words_of(text, place))]):
+        raise sp.StructpredError(f"{place}: the image has no caption with words in it")
+    return references
+
+
+def captioned_entries(path: Path) -> list[Entry]:
+    entries = [entry for entry in read_entries(path) if any(map(tokenize, entry.captions))]
+    if not entries:
+        raise sp.StructpredError(f"{path} holds no captions")
+    return entries
+
+
+def read_examples(paths: Sequence[Path], images: Path | None) -> list[sp.Example]:
+    """An example's reference is its list of captions."""
+    examples = []
+    for path in paths:
+        if path.is_dir():
+            path = _only_caption_file(path)
+        folder = ImageFolder(path, images)
+        entries = captioned_entries(path)
+        files = [folder.find(entry.file_name) for entry in entries]
+        if missing := [file for file in files if not file.is_file()]:
+            raise sp.StructpredError(
+                f"{path}: {len(missing):,} of its {len(files):,} images are missing, such as "
+                f"{missing[0]}; if they are elsewhere, give --set images=FOLDER"
+            )
+        examples += [
+            sp.Example(Picture(file, entry.id), entry.captions, str(file), str(file), entry.split)
+            for entry, file in zip(entries, files, strict=True)
+        ]
+    return examples
+
+
+def _only_caption_file(folder: Path) -> Path:
+    """Taking several might mix training and test data."""
+    files = find_files([folder], CAPTION_SUFFIXES)
+    if len(files) > 1:
+        raise sp.StructpredError(f"name the caption file in {folder} to use, such as {files[0]}")
+    return files[0]
+
+
+def is_caption_file(path: Path) -> bool:
+    return path.suffix.lower() in CAPTION_SUFFIXES and not path.is_dir()
+
+
+def read_items(paths: Sequence[Path], images: Path | None) -> Iterator[sp.Item]:
+    """The images that are named, that folders hold and that caption files list."""
+    many = len(paths) > 1 or paths[0].is_dir() or is_caption_file(paths[0])
+    for path in paths:
+        if is_caption_file(path):
+            folder = ImageFolder(path, images)
+            pictures = (Picture(folder.find(e.file_name), e.id) for e in read_entries(path))
+        else:
+            pictures = (Picture.of(file) for file in find_files([path], IMAGE_SUFFIXES))
+        for picture in pictures:
+            yield sp.Item(picture._replace(one_of_many=many), picture.name, picture.source.stem)
+
+
+def read_results(
+    gold: Path, predicted: Path, subset: bool
+) -> tuple[list[Words], list[list[Words]]]:
+    """Each gold image's predicted caption and references. Of data with splits, the test split."""
+    entries = captioned_entries(gold)
+    by_name = {Path(entry.file_name).name: entry for entry in entries}
+    by_id = {str(entry.id): entry for entry in entries}
+    captions: dict[int | str, str] = {}
+    for result in read_entries(predicted):
+        entry = by_id.get(str(result.id)) or by_name.get(Path(result.file_name).name)
+        if entry is None:
+            raise sp.StructpredError(
+                f"{predicted}: the image {result.id} has no captions in {gold}"
+            )
+        if len(result.captions) != 1 or entry.id in captions:
+            raise sp.StructpredError(
+                f"{predicted}: the image {result.id} needs exactly one caption"
+            )
+        captions[entry.id] = result.captions[0]
+    if subset:
+        entries = [entry for entry in entries if entry.id in captions]
+    else:
+        entries = [entry for entry in entries if entry.split == "test"] or entries
+    if missing := [entry.id for entry in entries if entry.id not in captions]:
+        raise sp.StructpredError(
+            f"{predicted} lacks {len(missing):,} of the {len(entries):,} images, such as "
+            f"{missing[0]}; to score the rest, give --set subset=true"
+        )
+    return (
+        [words_of(captions[entry.id], f"{predicted}: image {entry.id}") for entry in entries],
+        [references_of(entry.captions, f"{gold}: image {entry.id}") for entry in entries],
+    )

@@ -1,0 +1,1 @@
+"""Putting candidate captions in order of merit."""

@@ -1,0 +1,1 @@
+"""The networks that detect words, write captions and compare them with images."""

@@ -1,0 +1,1 @@
+"""Reading masks, class tables and data folders."""

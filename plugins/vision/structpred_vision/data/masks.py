@@ -1,0 +1,166 @@
+"""Maps with a whole number at each pixel: class masks, instance masks and segment maps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ImageOps
+
+from structpred import StructpredError
+from structpred_vision.images import Photo, Size, opened
+from structpred_vision.regions import count_by_segment
+
+from .legend import MAX_CLASS_ID, Legend, read_text
+
+MASK_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".txt", ".npy")
+VOID = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """A map kept as runs of equal values, so that a data set's masks fit in memory."""
+
+    size: Size
+    values: NDArray[np.int64]
+    lengths: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, array: NDArray[Any]) -> "Mask":
+        flat = array.ravel()
+        starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+        size = array.shape[1], array.shape[0]
+        return cls(size, flat[starts].astype(np.int64), np.diff(starts, append=flat.size))
+
+    def array(self) -> NDArray[np.int32]:
+        return self.values.astype(np.int32).repeat(self.lengths).reshape(self.size[::-1])
+
+    def counts(self, segments: NDArray[np.int32]) -> tuple[NDArray[np.int64], NDArray[Any]]:
+        """The distinct values, and how much of each segment has each. Sizes may differ."""
+        values, codes = np.unique(self.values, return_inverse=True)
+        return values, count_by_segment(segments, replace(self, values=codes).array(), len(values))
+
+    def majority(self, segments: NDArray[np.int32]) -> NDArray[np.int64]:
+        """Each segment's commonest value, which is void only if most of the segment is."""
+        values, counts = self.counts(segments)
+        solid = counts * (values != VOID)
+        is_void = 2 * solid.sum(axis=1) < counts.sum(axis=1)
+        return np.where(is_void, VOID, values[solid.argmax(axis=1)])
+
+    def voided(self, void: tuple[int, ...]) -> "Mask":
+        is_void = (self.values < 0) | np.isin(self.values, void)
+        return replace(self, values=np.where(is_void, VOID, self.values))
+
+
+def read_mask(path: Path) -> Mask:
+    """A map whose values are only told apart. A color counts as a number."""
+    return Mask.of(_read(path)[0])
+
+
+def read_class_mask(path: Path, legend: Legend) -> Mask:
+    """A map of class ids. Colors are looked up in the legend, and void becomes -1."""
+    array, palette = _read(path)
+    mask = Mask.of(array)
+    values, runs = np.unique(mask.values, return_inverse=True)
+    ids: list[int] = values.tolist()
+    if palette is not None:
+        colors = (palette[values] if palette.size else values).tolist()
+        id_of = {color: class_id for class_id, color in legend.colors.items()}
+        unknown = [color for color in colors if color not in id_of]
+        if not unknown:
+            ids = [id_of[color] for color in colors]
+        elif not palette.size and all(color == (color & 255) * 0x010101 for color in colors):
+            ids = [color & 255 for color in colors]
+        elif not palette.size:
+            raise StructpredError(
+                f"{path}: no class has the color #{unknown[0]:06x}; "
+                f"add a line such as 'sky #{unknown[0]:06x}' to classes.txt"
+            )
+    mask = replace(mask, values=np.array(ids)[runs]).voided((*legend.void, MAX_CLASS_ID + 1))
+    if mask.values.max() > MAX_CLASS_ID:
+        raise StructpredError(f"{path}: class ids go up to {MAX_CLASS_ID}, not {mask.values.max()}")
+    return mask
+
+
+def read_segments(photo: Photo, size: Size) -> NDArray[Any]:
+    """The photo's own segment map: `NAME.segments.png` beside it, or `../segments/NAME.png`."""
+    given = photo.segments
+    if given is None and isinstance(photo.source, Path):
+        given = next(filter(Path.is_file, _segment_files(photo.source.absolute())), None)
+    if given is None:
+        raise StructpredError(
+            f"{photo} has no segment map: put NAME.png in a folder segments/ beside images/, "
+            "or NAME.segments.png beside the image"
+        )
+    array = _read(given)[0] if isinstance(given, Path) else np.asarray(given)
+    if array.ndim != 2:
+        raise StructpredError(f"a segment map is [height, width], not of shape {array.shape}")
+    name = given if isinstance(given, Path) else "the segment map"
+    check_size(name, (array.shape[1], array.shape[0]), photo, size)
+    return array
+
+
+def _segment_files(image: Path) -> Iterator[Path]:
+    places = [image.with_suffix(".segments.png")]
+    for folder in image.parents:
+        if folder.name.lower() == "images":
+            places.append(folder.with_name("segments") / image.relative_to(folder))
+    for place, suffix in product(places, MASK_SUFFIXES):
+        yield from (place.with_suffix(suffix), place.with_suffix(suffix.upper()))
+
+
+def check_size(path: Path | str, size: Size, image: object, expected: Size) -> None:
+    if size != expected:
+        hint = " when upright" if size == expected[::-1] else ""
+        raise StructpredError(
+            f"{path} is {size[0]} x {size[1]}, but {image} is {expected[0]} x {expected[1]}{hint}"
+        )
+
+
+def _read(path: Path) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    """The values, and the color of each if they have any: empty where they are colors."""
+    if path.suffix.lower() in (".txt", ".npy"):
+        return _read_numbers(path), None
+    with opened(path) as file:
+        image = ImageOps.exif_transpose(file)
+        if image.mode in ("RGB", "RGBA"):
+            return _pack(np.asarray(image)), np.empty(0)
+        if image.mode == "P":
+            colors = np.resize(np.array(image.getpalette() or 0, np.uint8), (256, 3))
+            return np.asarray(image), _pack(colors)
+        return _whole(np.asarray(image.getchannel(0) if image.mode == "LA" else image), path), None
+
+
+def _pack(colors: NDArray[Any]) -> NDArray[Any]:
+    red, green, blue = (colors[..., band].astype(np.int32) for band in range(3))
+    return red << 16 | green << 8 | blue
+
+
+def _read_numbers(path: Path) -> NDArray[Any]:
+    try:
+        if path.suffix.lower() == ".npy":
+            return _whole(np.load(path, mmap_mode="r", allow_pickle=False), path)
+        text = read_text(path).replace(",", " ").replace(";", " ")
+        if not text or text.isspace():
+            raise ValueError("it is empty")
+        try:
+            return np.loadtxt(text.splitlines(), np.int32, comments=None, ndmin=2)
+        except ValueError:  # numpy.savetxt writes 1.0e+00, which is slower to read
+            return _whole(np.loadtxt(text.splitlines(), ndmin=2), path)
+    except StructpredError:
+        raise
+    except (OSError, ValueError, EOFError) as error:
+        cause = str(error).partition(";")[0]
+        raise StructpredError(f"{path}: not a table of whole numbers: {cause}") from error
+
+
+def _whole(array: NDArray[Any], path: Path) -> NDArray[Any]:
+    if array.ndim == 2 and array.size and array.dtype.kind in "biuf":
+        if array.dtype.kind != "f":
+            return array
+        if (np.abs(array) < 2**31).all() and (array == np.rint(array)).all():
+            return array.astype(np.int32)
+    raise StructpredError(f"{path}: a mask must have one whole number at each pixel")

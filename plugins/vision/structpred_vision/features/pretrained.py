@@ -1,0 +1,143 @@
+"""Features from a frozen Hugging Face image encoder."""
+
+import inspect
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from PIL import Image
+from pydantic import Field
+
+import structpred as sp
+from structpred.encoders import Encoder, load_encoder, to_array
+from structpred_vision.images import Photo, Size
+from structpred_vision.regions import RegionGraph, histograms
+
+from .featurizers import Device, RegionFeatures, SceneGraph
+
+Resolution = Annotated[int, Field(ge=16, le=2048)]
+
+_READ_PIXELS = 300_000
+_BATCH_PIXELS = {"cpu": 300_000, "cuda": 8_000_000}  # on a CPU, what stays in cache
+
+
+class PatchGraph(sp.Graph):
+    """An encoder's patches, row by row, each touching those beside, above and below it."""
+
+    def __init__(self, patches: Any, summary: Any, size: Size) -> None:
+        rows, columns, _ = patches.shape
+        edges = RegionGraph(np.arange(rows * columns).reshape(rows, columns)).edges
+        super().__init__(patches.reshape(rows * columns, -1), edges)
+        self.grid: tuple[int, int] = rows, columns
+        self.summary = summary  # the whole image's vector
+        self.size = size  # of the upright image: width, height
+
+
+class EncodedImages(sp.Featurizer):
+    """What the featurizers with an encoder share. The whole image is scaled to a square."""
+
+    encoder: str = "facebook/dinov2-small"
+    revision: str | None = None
+    resolution: Resolution = 224
+
+    _pinned: tuple[str, str, str] | None = None  # the setting, and its full name and revision
+
+    def read(self, item: Any) -> Image.Image:
+        """The upright RGB picture, at a modest size."""
+        return self._read(item)[0]
+
+    def state(self) -> dict[str, Any]:
+        encoder = self._pinned or (self.encoder, *self._identity(self._load(gpu=False)))
+        return {**super().state(), "encoder": list(encoder)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        setting, name, revision = map(str, state["encoder"])
+        self._pinned = setting, name, revision
+
+    def _read(self, item: Any) -> tuple[Image.Image, Size]:
+        return Photo.of(item).read(max(_READ_PIXELS, 2 * self.resolution**2))
+
+    @staticmethod
+    def _identity(encoder: Encoder) -> tuple[str, str]:
+        return encoder.name, encoder.revision
+
+    def _load(self, gpu: bool) -> Encoder:
+        setting, name, revision = self._pinned or (self.encoder, self.encoder, self.revision)
+        # A changed setting says where the same weights have moved to.
+        encoder = load_encoder(name if setting == self.encoder else self.encoder, revision, gpu=gpu)
+        self._pinned = self.encoder, *self._identity(encoder)
+        return encoder
+
+    def _encode(self, items: Sequence[Any], device: Device) -> Iterator[tuple[Any, Any, Size]]:
+        """For each item, its [rows, columns, width] patches, its summary and its size."""
+        backend = sp.get_backend(device)
+        encoder = self._load(gpu=backend.name == "cuda")
+        encoder = replace(
+            encoder, network=getattr(encoder.network, "vision_model", encoder.network)
+        )
+        accepted = inspect.signature(encoder.network.forward).parameters
+        if "pixel_values" not in accepted:
+            raise sp.StructpredError(f"the encoder {self.encoder} does not take images")
+        options = {key: True for key in ["interpolate_pos_encoding"] if key in accepted}
+        settings = encoder.image_settings()
+        mean, spread = (
+            255 * np.array(settings.get(key, 0.5), np.float32)
+            for key in ("image_mean", "image_std")
+        )
+
+        def prepare(item: Any) -> tuple[Any, Size]:
+            picture, size = self._read(item)
+            square = picture.resize((self.resolution,) * 2, Image.Resampling.BICUBIC)
+            return ((np.asarray(square) - mean) / spread).transpose(2, 0, 1), size
+
+        step = max(1, _BATCH_PIXELS[backend.name] // self.resolution**2)
+        for start in range(0, len(items), step):
+            pixels, sizes = zip(*sp.parallel_map(prepare, items[start : start + step]), strict=True)
+            try:
+                output = encoder(pixel_values=np.ascontiguousarray(pixels), **options)
+            except (ValueError, RuntimeError) as error:
+                cause = str(error).partition("\n")[0]
+                raise sp.StructpredError(
+                    f"the encoder {self.encoder} failed at resolution={self.resolution}: {cause}"
+                ) from error
+            states = to_array(output.last_hidden_state, backend.xp)
+            yield from zip(*_as_grids(states), sizes, strict=True)
+
+
+def _as_grids(states: Any) -> tuple[Any, Any]:
+    """Patches and summaries, from a convolutional map or from tokens that end with the patches."""
+    if states.ndim == 4:
+        return states.transpose(0, 2, 3, 1), states.mean(axis=(2, 3))
+    images, tokens, width = states.shape
+    side = math.isqrt(tokens)
+    summaries = states[:, 0] if tokens > side * side else states.mean(axis=1)
+    return states[:, -side * side :].reshape(images, side, side, width), summaries
+
+
+class ImagePatches(EncodedImages):
+    """An image as the grid of its encoder's patches, with no superpixels."""
+
+    def transform(self, items: Sequence[Any], device: Device = "auto") -> list[PatchGraph]:
+        return [PatchGraph(*encoded) for encoded in self._encode(items, device)]
+
+
+class PretrainedRegionFeatures(EncodedImages, RegionFeatures):
+    """Superpixels with their plain features and the mean of the patches that they cover."""
+
+    resolution: Resolution = 336
+
+    def _graphs(
+        self, photos: list[Photo], boosters: list[list[int]], device: Device
+    ) -> list[SceneGraph]:
+        self._load(gpu=sp.get_backend(device).name == "cuda")  # a wrong name fails at once
+        graphs, xp = super()._graphs(photos, boosters, device), sp.get_backend(device).xp
+        for graph, (patches, _, _) in zip(graphs, self._encode(photos, device), strict=True):
+            rows, columns, width = patches.shape
+            numbers = np.arange(rows * columns).reshape(rows, columns)
+            shares = xp.asarray(histograms(graph.segments, numbers, numbers.size))
+            pooled = shares @ patches.reshape(-1, width)
+            graph.features = xp.hstack([xp.asarray(graph.features), pooled])
+        return graphs

@@ -1,0 +1,5 @@
+"""The `structpred` command."""
+
+from .app import main, run
+
+__all__ = ["main", "run"]

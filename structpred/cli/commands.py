@@ -1,0 +1,237 @@
+"""What the commands do. `cli` declares their options, and imports this only to run one."""
+
+import io
+import json
+import statistics
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from numba.core import event
+
+from structpred import registry
+from structpred.backend import Device, get_backend
+from structpred.errors import StructpredError, unknown
+from structpred.files import check_writable, find_files
+from structpred.modality.base import Modality
+from structpred.modality.items import Example, Sources
+from structpred.modality.streaming import named, predict_items
+from structpred.model.loading import find_model, load
+from structpred.registry.settings import parse_assignments, read_settings_file
+from structpred.storage import read_state
+from structpred.training.checkpoints import checkpointing
+from structpred.training.cluster import submitting_to
+from structpred.training.job import Job
+from structpred.training.splits import folds
+
+from .outputs import is_one_file, write_whole, writing
+
+
+class CompileNotice(event.Listener):
+    """Says once why the first run takes long."""
+
+    said = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.said:
+            print("compiling kernels for this machine; later runs skip this", file=sys.stderr)
+        self.said = True
+
+    def on_end(self, event: Any) -> None: ...
+
+
+event.register("numba:compile", CompileNotice())
+
+
+def open_model(
+    name: str, assignments: Sequence[str], device: Device, seed: int, remote: bool = False
+) -> Modality[Any]:
+    if not remote:
+        get_backend(device)  # a missing GPU is reported before anything is read or written
+    model = load(name, device, parse_assignments(assignments), seed=seed)
+    if not isinstance(model, Modality):
+        raise StructpredError(f"{name} is a plain Model, which reads no files: use it from Python")
+    return model
+
+
+def new_model(
+    modality: str,
+    preset: str | None,
+    config: Path | None,
+    assignments: Sequence[str],
+    device: Device,
+    seed: int,
+    init: str | None = None,
+) -> Modality[Any]:
+    kind = registry.get("modality", modality)
+    changes = [read_settings_file(config) if config else {}, parse_assignments(assignments)]
+    get_backend(device)
+    if init is None:
+        model: Modality[Any] = kind.create(preset, *changes, device=device, seed=seed)
+        return model
+    if preset is not None:
+        raise StructpredError("--init keeps the settings of its model, so it takes no --preset")
+    start: Modality[Any] = load(init, device, *changes, seed=seed)
+    if type(start) is not kind:
+        raise StructpredError(f"{init} is not a {modality} model")
+    return start
+
+
+def predict(
+    model: Modality[Any],
+    paths: Sequence[Path],
+    texts: Sequence[str],
+    tokenized: bool,
+    format_name: str | None,
+    output: Path | None,
+    protected: Sequence[Path],
+    client: Any,
+) -> int:
+    """Returns the number of items that failed."""
+    format_name = format_name or next(iter(model.formats))
+    if format_name not in model.formats:
+        raise unknown("format", format_name, model.formats)
+    form, files = model.formats[format_name], [path for path in paths if path != Path("-")]
+    piped = len(files) < len(paths) or not (paths or texts)
+    stdin = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig") if piped else None
+    inputs = [*protected, *find_files(files)]
+    items = model.read_items(Sources(files, texts, stdin, tokenized))
+    if is_one_file(form, output):
+        items = list(islice(items, 2))
+        if len(items) > 1:
+            raise StructpredError(
+                f"{format_name} takes a file for each input: name a folder with -o"
+            )
+    failures, job = 0, Job(progress=output is not None or not sys.stdout.isatty())
+    live = not all(map(Path.is_file, inputs)) or (stdin is not None and not stdin.seekable())
+    with writing(form, output, inputs) as write, job.bar("predicting", None, "item") as bar:
+        for item, result in predict_items(model, items, format_name, client, live):
+            if isinstance(result, StructpredError):
+                bar.write(f"error: {named(item.name, result)}", file=sys.stderr)
+                failures, result = failures + 1, None
+            write(item, result)
+            bar.update()
+            if live:
+                sys.stdout.flush()
+    return failures
+
+
+def train(
+    model: Modality[Any],
+    data: Sequence[Path],
+    dev: Sequence[Path],
+    output: Path,
+    others: Sequence[Path],
+    job: Job,
+) -> None:
+    """`others` are further files that the run reads."""
+    files = [*find_files(data), *find_files(dev), *others]
+    check_writable(output, files)
+    everything = read_examples(model, data)
+    examples = in_split(everything, "train")
+    own_dev = [example for example in everything if example.split == "dev"]
+    dev_examples = in_split(read_examples(model, dev), "dev") if dev else own_dev or None
+    with checkpointing(job, output, files, [model.settings.to_state(), model.seed, len(examples)]):
+        model.fit(examples, dev_examples, job)
+        model.save(output)
+    job.say(f"saved {output}")
+
+
+def crossval(
+    model: Modality[Any], data: Sequence[Path], count: int, client: Any
+) -> tuple[dict[str, Any], list[dict[str, float]]]:
+    """The mean of each figure, and the figures of each fold."""
+    shared = model, read_examples(model, data), count
+    if client is None:
+        results = [_run_fold(shared, fold, Job(progress=True)) for fold in range(count)]
+    else:
+        with submitting_to(client, _run_fold, shared) as (submit, _):
+            results = client.gather([submit(fold) for fold in range(count)])
+    names = [name for name in results[0] if all(name in result for result in results)]
+    return {name: statistics.fmean(r[name] for r in results) for name in names}, results
+
+
+def _run_fold(
+    shared: tuple[Modality[Any], list[Example], int], fold: int, job: Job | None = None
+) -> dict[str, float]:
+    template, examples, count = shared
+    training, test = folds(examples, count, template.seed)[fold]
+    model = type(template)(template.settings, device=template.device, seed=template.seed)
+    if job:
+        job.say(f"fold {fold + 1} of {count}")
+    return model.fit(training, None, job).evaluate(test)
+
+
+def neighbors(
+    model: Modality[Any],
+    data: Sequence[Path],
+    query: str,
+    count: int,
+    output: Path | None,
+    protected: Sequence[Path],
+) -> None:
+    if output:
+        with suppress(OSError):  # a long sentence is no file name
+            protected = [*protected, *filter(Path.is_file, [Path(query)])]
+        check_writable(output, [*protected, *find_files(data)])
+    write_whole(model.neighbors(data, query, count), output)
+
+
+def info(name: str) -> dict[str, Any]:
+    path, model = find_model(name), load(name, "cpu")
+    state = read_state(path)
+    return {
+        "file": str(path),
+        "bytes": path.stat().st_size,
+        "saved_by": f"structpred {state['version']}",
+        "modality": state["modality"],
+        **(
+            {"formats": list(model.formats), **model.describe()}
+            if isinstance(model, Modality)
+            else {}
+        ),
+        "seed": state["seed"],
+        "settings": state["settings"],
+    }
+
+
+def read_examples(model: Modality[Any], paths: Sequence[Path]) -> list[Example]:
+    find_files(paths)  # names a missing path or an empty folder, whatever the modality
+    examples = model.read_examples(paths)
+    if not examples:
+        raise StructpredError(f"there are no examples in {', '.join(map(str, paths))}")
+    return examples
+
+
+def in_split(examples: Sequence[Example], split: str) -> list[Example]:
+    """Of data that names its own splits, those of one; of any other data, all."""
+    chosen = [example for example in examples if example.split in (None, split)]
+    if not chosen and len({example.split for example in examples}) > 1:
+        raise StructpredError(f"the data has its own splits, and none of them is {split}")
+    return chosen or list(examples)
+
+
+def show(values: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(values, default=lambda value: value.item()))
+        return
+    rows = list(_rows(values))
+    width = max((len(name) for name, _ in rows), default=0)
+    for name, text in rows:
+        print(f"{name:{width}}  {text}")
+
+
+def _rows(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _rows(value, f"{prefix}{name}.")
+        elif isinstance(value, list | tuple):
+            yield prefix + name, ", ".join(map(str, value))
+        else:
+            yield (
+                prefix + name,
+                f"{value:.4f}" if isinstance(value, float) and not prefix else str(value),
+            )

@@ -1,0 +1,8 @@
+"""Searches for the best tree."""
+
+from .base import Decoder
+from .beam import Beam
+from .greedy import Greedy
+from .rounds import Rounds
+
+__all__ = ["Beam", "Decoder", "Greedy", "Rounds"]

@@ -1,0 +1,69 @@
+"""A network's weights: named views of one flat vector, which is what trainers see."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from structpred.backend import Array, Backend, to_numpy
+from structpred.errors import StructpredError
+
+
+class Parameter(NamedTuple):
+    shape: tuple[int, ...]
+    scale: float = 0.0  # the standard deviation of its first values
+
+
+class Weights:
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]], flat: Array) -> None:
+        self.shapes, self.flat = dict(shapes), flat
+        self._views, start = {}, 0
+        for name, shape in shapes.items():
+            self._views[name] = flat[start : start + math.prod(shape)].reshape(shape)
+            start += _padded(shape)
+
+    @classmethod
+    def zeros(cls, shapes: Mapping[str, tuple[int, ...]]) -> "Weights":
+        return cls(shapes, np.zeros(sum(map(_padded, shapes.values())), np.float32))
+
+    @classmethod
+    def initial(cls, parameters: Mapping[str, Parameter], seed: int) -> "Weights":
+        weights = cls.zeros({name: parameter.shape for name, parameter in parameters.items()})
+        random = np.random.default_rng(seed)
+        for name, (shape, scale) in parameters.items():
+            weights[name][...] = scale * random.standard_normal(shape, np.float32)
+        return weights
+
+    @classmethod
+    def restore(cls, parameters: Mapping[str, Parameter], state: Mapping[str, Any]) -> "Weights":
+        """Weights from an untrusted `state()`: every shape is checked before it is believed."""
+        for name, (shape, _) in parameters.items():
+            array: Any = state.get(name)
+            if getattr(array, "shape", None) != shape or not np.isfinite(array).all():
+                raise StructpredError(
+                    f"the weights {name!r} are missing or do not fit the settings"
+                )
+        weights = cls.zeros({name: parameter.shape for name, parameter in parameters.items()})
+        for name in parameters:
+            weights[name][...] = state[name]
+        return weights
+
+    def state(self, dtype: Any = np.float32) -> dict[str, Any]:
+        return {name: to_numpy(view).astype(dtype) for name, view in self._views.items()}
+
+    def to(self, backend: Backend) -> "Weights":
+        return Weights(self.shapes, backend.put(self.flat))
+
+    def __getitem__(self, name: str) -> Array:
+        return self._views[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._views
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Weights, (self.shapes, self.flat)
+
+
+def _padded(shape: tuple[int, ...]) -> int:
+    return -(-math.prod(shape) // 16) * 16  # so that every view is aligned alike

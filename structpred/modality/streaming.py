@@ -1,0 +1,165 @@
+"""Running a model over many items: in batches, in order and in bounded memory."""
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
+
+from structpred.errors import SetupError, StructpredError
+from structpred.training.cluster import submitting_to
+
+from .items import Example, Format, Item
+
+T = TypeVar("T")
+Work: TypeAlias = Callable[[Any, list[Any]], Any]  # of a model and a batch
+
+PAUSE_SECONDS = 0.1
+
+
+class Predicting(Protocol):
+    """What streaming needs of a modality."""
+
+    formats: ClassVar[Mapping[str, Format]]
+    batch_size: ClassVar[int]
+
+    def predict(self, items: Sequence[Any]) -> Sequence[Any]: ...
+    def count(self, examples: Sequence[Example]) -> dict[str, Any]: ...
+
+
+def predict_items(
+    model: Predicting,
+    items: Iterable[Item],
+    format_name: str | None,
+    client: Any,
+    live: bool = False,
+) -> Iterator[tuple[Item, Any]]:
+    """Each item with its prediction, rendered if a format is named, or with its error.
+
+    A `live` source, such as a pipe, is answered whenever it pauses.
+    """
+    batches = (_live_batches if live else _batches)(items, model.batch_size)
+    for batch, results in _run(partial(_predict, format_name), model, batches, client):
+        yield from zip(batch, results, strict=True)
+
+
+def count_examples(
+    model: Predicting, examples: Sequence[Example], client: Any
+) -> Iterator[dict[str, Any]]:
+    return (
+        counts for _, counts in _run(_count, model, _batches(examples, model.batch_size), client)
+    )
+
+
+def _predict(format_name: str | None, model: Predicting, items: list[Item]) -> list[Any]:
+    if len(items) == 1 and isinstance(items[0].value, StructpredError):
+        return [items[0].value]
+    if not any(isinstance(item.value, StructpredError) for item in items):
+        try:
+            predictions = model.predict([item.value for item in items])
+            if format_name is None:
+                return list(predictions)
+            return list(map(model.formats[format_name].render, predictions))
+        except SetupError:
+            raise
+        except (StructpredError, OSError) as error:
+            if len(items) == 1:
+                return [
+                    error if isinstance(error, StructpredError) else StructpredError(str(error))
+                ]
+    half = len(items) // 2  # halving finds the bad items, and keeps the good ones in batches
+    return _predict(format_name, model, items[:half]) + _predict(format_name, model, items[half:])
+
+
+def _count(model: Predicting, examples: list[Example]) -> dict[str, Any]:
+    try:
+        return model.count(examples)
+    except StructpredError:
+        predictions = _predict(None, model, [Item(e.item, e.name) for e in examples])
+        for example, prediction in zip(examples, predictions, strict=True):
+            if isinstance(prediction, StructpredError):
+                raise StructpredError(named(example.name, prediction)) from None
+        raise
+
+
+def named(name: str, error: Exception) -> str:
+    return str(error) if name in str(error) else f"{name}: {error}"
+
+
+def _run(
+    work: Work, model: Any, batches: Iterable[list[T]], client: Any
+) -> Iterator[tuple[list[T], Any]]:
+    """Does `work` on a few batches ahead of the reader. An empty batch asks for all results."""
+    with _submitting(work, model, client) as (submit, ahead):
+        pending: deque[tuple[list[T], Any]] = deque()
+        for batch in _then_empty(batches):
+            if batch:
+                pending.append((batch, submit(batch)))
+            while len(pending) > (ahead if batch else 0):
+                done, future = pending.popleft()
+                yield done, future.result()
+
+
+def _then_empty(batches: Iterable[list[T]]) -> Iterator[list[T]]:
+    try:
+        yield from batches
+    except (StructpredError, OSError, UnicodeError):
+        yield []  # what was read before the fault is still answered
+        raise
+    yield []
+
+
+@contextmanager
+def _submitting(work: Work, model: Any, client: Any) -> Iterator[tuple[Callable[[Any], Any], int]]:
+    if client is not None:
+        with submitting_to(client, work, model) as remote:
+            yield remote
+        return
+    # Two batches at a time, so that one's Python overlaps the other's kernels.
+    executor = ThreadPoolExecutor(2, "structpred-stream")
+    try:
+        yield lambda batch: executor.submit(work, model, batch), 2
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+def _live_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    arrived: queue.Queue[Any] = queue.Queue(2 * size)
+
+    def read() -> None:
+        try:
+            for item in items:
+                arrived.put(item)
+            arrived.put(StopIteration())
+        except BaseException as error:
+            arrived.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    batch: list[T] = []
+    idle = True
+    while True:
+        try:
+            item, idle = arrived.get(timeout=None if idle else PAUSE_SECONDS), False
+        except queue.Empty:
+            yield from (batch, [])
+            batch, idle = [], True
+            continue
+        if isinstance(item, BaseException):
+            yield batch
+            if isinstance(item, StopIteration):
+                return
+            raise item
+        batch.append(item)
+        if len(batch) == size:
+            yield batch
+            batch = []

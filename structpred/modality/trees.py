@@ -1,0 +1,107 @@
+"""A modality whose model is a featurizer in front of a `Model`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeVar
+
+from structpred.backend import Device
+from structpred.errors import StructpredError
+from structpred.model.estimator import Model
+from structpred.model.settings import ModelSettings
+from structpred.registry.settings import Settings
+from structpred.storage import State
+from structpred.structures.correct import CorrectTrees
+from structpred.structures.inputs import Input
+from structpred.structures.tree import Forest, Tree
+from structpred.training import hold_out
+from structpred.training.job import Job
+
+from .base import Modality
+from .featurizer import Featurizer
+from .items import Example
+
+
+class TreeSettings(ModelSettings):
+    """A model's settings and its featurizer, which a preset chooses. Subclass it to add more."""
+
+    featurizer: Featurizer | None = None
+
+
+S = TypeVar("S", bound=TreeSettings)
+
+
+class TreeModality(Modality[S]):
+    Settings: ClassVar[type[Settings]] = TreeSettings
+
+    def __init__(self, settings: S, *, device: Device = "auto", seed: int = 0) -> None:
+        super().__init__(settings, device=device, seed=seed)
+        if settings.featurizer is None:
+            raise StructpredError("no featurizer is chosen: a preset or a setting must name one")
+        self.featurizer = settings.featurizer.model_copy(deep=True)  # fitting changes it
+        shared = {name: getattr(settings, name) for name in ModelSettings.model_fields}
+        self.model = Model(device=device, seed=seed, warm_start=True, **shared)
+
+    def correct_trees(self, example: Example, item: Input) -> CorrectTrees:
+        """The correct trees over an example's input. By default, its reference is those."""
+        correct: CorrectTrees = example.reference
+        return correct
+
+    def interpret(self, item: Any, tree: Tree) -> Any:
+        """The prediction for an item, from its tree. By default, the tree itself."""
+        return tree
+
+    def fit(
+        self,
+        examples: Sequence[Example],
+        dev: Sequence[Example] | None = None,
+        job: Job | None = None,
+    ) -> Self:
+        job = job or Job()
+        if not examples:
+            raise StructpredError("there are no examples to train on")
+        if dev is None:
+            examples, dev = hold_out(examples, self.settings.holdout, self.seed)
+        job.say(f"featurizing {len(examples):,} examples, and {len(dev):,} for dev")
+        if self.model.__sklearn_is_fitted__():
+            inputs = self.featurizer.transform([example.item for example in examples], self.device)
+        else:
+            inputs = self.featurizer.fit_transform(examples, self.device)
+        items, references = [e.item for e in dev], [e.reference for e in dev]
+        metric = self.metric()
+
+        def judge(forest: Forest) -> tuple[str, float]:
+            return next(iter(metric(list(map(self.interpret, items, forest)), references).items()))
+
+        dev_inputs = self.featurizer.transform(items, self.device) if dev else []
+        correct = list(map(self.correct_trees, examples, inputs))
+        self.fit_model(examples, inputs, correct, (dev_inputs, judge), job)
+        return self
+
+    def fit_model(
+        self,
+        examples: Sequence[Example],
+        inputs: Sequence[Input],
+        correct: Sequence[CorrectTrees],
+        dev: Any,
+        job: Job,
+    ) -> None:
+        """Trains on the featurized examples. Override it to add stages before or after."""
+        self.model.fit(inputs, correct, dev, lookups=self.featurizer.initial_lookups(), job=job)
+
+    def predict(self, items: Sequence[Any]) -> Sequence[Any]:
+        forest = self.model.predict(self.featurizer.transform(items, self.device))
+        return list(map(self.interpret, items, forest))
+
+    def state(self) -> State:
+        return {"featurizer": self.featurizer.state(), "model": self.model.state()}
+
+    def restore(self, state: State) -> None:
+        self.featurizer.restore(state["featurizer"])
+        self.model.restore(state["model"])
+
+    def save(self, path: str | Path) -> None:
+        # The choices that the data made are saved too, so that no later default can change them.
+        if self.model.__sklearn_is_fitted__():
+            made = dict(self.model.predictor_.schema.settings)
+            self.settings = self.settings.model_copy(update=made)
+        super().save(path)

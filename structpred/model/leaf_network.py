@@ -1,0 +1,247 @@
+"""From a batch's features to leaf vectors and edge context."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from structpred.backend import Array
+from structpred.derivation import Activations
+from structpred.layers import Backward, BiLSTM, Dense, Dropout, Layer, Lookup, Parameter, Pass
+from structpred.structures.batch import Batch, Layout
+
+from .settings import Resolved
+
+
+class Stem(Layer):
+    """Each leaf's features beside the sum of its look-ups."""
+
+    def __init__(self, layout: Layout, ids: int, width: int, unknown_rate: float) -> None:
+        self.ids, self.unknown_rate = ids, unknown_rate
+        # Each column of look-ups has an "unknown" row of its own, after the rows of the ids.
+        self.table = Lookup("lookups", ids + layout.lookups, width) if layout.lookups else None
+        self.outputs = layout.features + (width if self.table else 0)
+
+    def forward(self, run: Pass, batch: Batch) -> tuple[Array, Backward]:
+        xp, ids = run.xp, batch.lookups
+        if self.table is None:
+            return batch.features, lambda dy: None
+        unknown = (ids == 0) | (ids >= self.ids)
+        if run.seed is not None:
+            unknown |= run.random.random(ids.shape, np.float32) < self.unknown_rate
+        ids = xp.where(unknown, self.ids + xp.arange(ids.shape[1], dtype=np.int32), ids)
+        found, back_table = self.table(run, ids)
+        given = batch.features.shape[1]
+        y = xp.concatenate([batch.features, found], axis=1) if given else found
+        return y, lambda dy: back_table(dy[:, given:])
+
+
+class NeighborMixing(Layer):
+    """A residual layer that sees a leaf, its neighbors' mean and its graph's mean."""
+
+    def __init__(self, name: str, width: int, dropout: float) -> None:
+        self.mix = Dense(name, 2 * width, width, scale=0.7)
+        self.whole = Dense(f"{name}.whole", width, width, scale=0.3)
+        self.dropout = Dropout(dropout)
+
+    def forward(self, run: Pass, x: Array, means: "Means") -> tuple[Array, Backward]:
+        xp, backend, width = run.xp, run.backend, x.shape[1]
+        targets, sources, shares, trees, sizes, count = means
+        around = backend.add_rows(xp.zeros_like(x), targets, x, sources, shares)
+        change, back_mix = self.mix(run, xp.concatenate([x, around], axis=1))
+        mean = backend.add_rows(backend.zeros(count, width), trees, x, None, sizes)
+        whole, back_whole = self.whole(run, mean)
+        backend.add_rows(change, xp.arange(len(x)), whole, trees)
+        xp.maximum(change, 0, out=change)
+        kept, back_dropout = self.dropout(run, change)
+
+        def backward(dy: Array) -> Array:
+            d_change = back_dropout(dy) * (change > 0)
+            d_both = back_mix(d_change)
+            dx = backend.add_rows(
+                dy + d_both[:, :width], sources, d_both[:, width:], targets, shares
+            )
+            d_mean = back_whole(backend.add_rows(backend.zeros(count, width), trees, d_change))
+            return backend.add_rows(dx, xp.arange(len(x)), d_mean, trees, sizes)
+
+        return x + kept, backward
+
+
+class Means(NamedTuple):
+    """The weights of the means over neighbors, by boundary, and over graphs, by size."""
+
+    targets: Array
+    sources: Array
+    shares: Array
+    trees: Array
+    sizes: Array
+    n_trees: int
+
+    @classmethod
+    def of(cls, run: Pass, batch: Batch) -> "Means":
+        def shares(owners: Array, weights: Array, count: int) -> Array:
+            totals = run.backend.add_rows(run.backend.zeros(count, 1), owners, weights[:, None])
+            return weights / totals[:, 0].take(owners)
+
+        (u, v), xp = batch.edges.T, run.xp
+        targets, boundaries = xp.concatenate([u, v]), xp.concatenate([batch.boundaries] * 2)
+        return cls(
+            targets,
+            xp.concatenate([v, u]),
+            shares(targets, boundaries, batch.n_leaves),
+            batch.tree_of_leaf,
+            shares(batch.tree_of_leaf, batch.sizes, batch.n_trees),
+            batch.n_trees,
+        )
+
+
+class Mixing(Layer):
+    """The layers that let each leaf see the others."""
+
+    def __init__(self, inputs: int, settings: Resolved) -> None:
+        hidden, depth = settings.hidden, settings.layers
+        self.recurrent = settings.mixing == "recurrent"
+        self.outputs = hidden if depth else inputs
+        self.dropout = Dropout(settings.dropout)
+        self.entry = (
+            Dense("entry", inputs, hidden, "relu") if depth and not self.recurrent else None
+        )
+        self.layers: list[Layer] = [
+            BiLSTM(f"mixing.{i}", hidden if i else inputs, hidden // 2)
+            if self.recurrent
+            else NeighborMixing(f"mixing.{i}", hidden, settings.dropout)
+            for i in range(depth)
+        ]
+
+    def forward(self, run: Pass, x: Array, batch: Batch) -> tuple[Array, Backward]:
+        steps: list[tuple[Any, ...]] = []
+        if self.entry:
+            means = Means.of(run, batch)
+            steps = [(self.entry,), (self.dropout,), *((layer, means) for layer in self.layers)]
+        elif self.recurrent:
+            for layer in self.layers:
+                steps += [(layer, batch.leaf_offsets), (self.dropout,)]
+        backwards = []
+        for step, *arguments in steps:
+            x, back = step(run, x, *arguments)
+            backwards.append(back)
+
+        def backward(dy: Array) -> Array:
+            for back in reversed(backwards):
+                dy = back(dy)
+            return dy
+
+        return x, backward
+
+
+class EdgeContext(Layer):
+    """A small network over |a - b|, a * b and the edge's own features."""
+
+    def __init__(self, inputs: int, layout: Layout, settings: Resolved) -> None:
+        compared = settings.edge_width // 2
+        self.ends = Dense("edge.ends", inputs, compared)
+        self.hidden = Dense(
+            "edge.hidden", 2 * compared + layout.edge_features, settings.edge_width, "relu"
+        )
+        self.context = Dense("edge.context", settings.edge_width, settings.width)
+
+    def forward(self, run: Pass, x: Array, batch: Batch) -> tuple[tuple[Array, Array], Backward]:
+        xp, backend, (u, v) = run.xp, run.backend, batch.edges.T
+        ends, back_ends = self.ends(run, x)
+        a, b, width = ends.take(u, axis=0), ends.take(v, axis=0), ends.shape[1]
+        compared = xp.concatenate([xp.abs(a - b), a * b, batch.edge_features], axis=1)
+        hidden, back_hidden = self.hidden(run, compared)
+        del compared
+        context, back_context = self.context(run, hidden)
+
+        def backward(d_context: Array, d_outer: Array) -> Array:
+            d_compared = back_hidden(back_context(d_context))
+            d_apart = d_compared[:, :width] * xp.sign(a - b)
+            d_product = d_compared[:, width : 2 * width]
+            d_ends = backend.add_rows(xp.zeros_like(ends), u, d_product * b + d_apart)
+            return back_ends(backend.add_rows(d_ends, v, d_product * a - d_apart))
+
+        return (context, backend.floats(0, 2, context.shape[1])), backward
+
+
+class GapContext(Layer):
+    """Context for a chain. Each gap, the two ends included, can open, split or close a span."""
+
+    def __init__(self, inputs: int, layout: Layout, settings: Resolved) -> None:
+        # After an LSTM, what has been read up to the gap from each side says all.
+        halved = settings.mixing == "recurrent" and settings.layers > 0
+        self.seen = inputs // 2 if halved else inputs
+        self.roles = Dense(
+            "gap", 2 * self.seen + layout.edge_features, 3 * settings.width, scale=0.5
+        )
+
+    def forward(self, run: Pass, x: Array, batch: Batch) -> tuple[tuple[Array, Array], Backward]:
+        xp, backend, seen = run.xp, run.backend, self.seen
+        before = xp.arange(len(x)) + batch.tree_of_leaf
+        after, between = before + 1, before[batch.edges[:, 1]]
+        gaps = backend.zeros(len(x) + batch.n_trees, self.roles.inputs)
+        gaps[after, :seen], gaps[before, seen : 2 * seen] = x[:, :seen], x[:, -seen:]
+        gaps[between, 2 * seen :] = batch.edge_features
+        roles, back_roles = self.roles(run, gaps)
+        roles = roles.reshape(3 * len(gaps), -1)
+        splitting, outside = 3 * between + 1, xp.stack([3 * before, 3 * after + 2], axis=1)
+
+        def backward(d_context: Array, d_outer: Array) -> Array:
+            d_roles = xp.zeros_like(roles)
+            d_roles[splitting], d_roles[outside] = d_context, d_outer
+            d_gaps, dx = back_roles(d_roles.reshape(len(gaps), -1)), xp.zeros_like(x)
+            dx[:, :seen] = d_gaps[after, :seen]
+            dx[:, -seen:] += d_gaps[before, seen : 2 * seen]
+            return dx
+
+        return (roles.take(splitting, axis=0), roles.take(outside, axis=0)), backward
+
+
+class NoContext(Layer):
+    """The bias alone, as in the paper's Equation 7."""
+
+    def __init__(self, inputs: int, layout: Layout, settings: Resolved) -> None:
+        self.width = settings.width
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {"bias": Parameter((self.width,))}
+
+    def forward(self, run: Pass, x: Array, batch: Batch) -> tuple[tuple[Array, Array], Backward]:
+        context = run.backend.zeros(len(batch.edges), self.width) + run.weights["bias"]
+
+        def backward(d_context: Array, d_outer: Array) -> Array:
+            run.add_gradient("bias", d_context.sum(axis=0))
+            return run.xp.zeros_like(x)
+
+        return (context, run.backend.zeros(len(x) * batch.is_chain, 2, self.width)), backward
+
+
+class LeafNetwork(Layer):
+    """Gives the activations, and the leaves' wider vectors from which tags are read."""
+
+    def __init__(self, layout: Layout, ids: int, settings: Resolved) -> None:
+        looked_up = not settings.layers and not layout.features  # Equation 2; otherwise 1
+        width = settings.width if looked_up else settings.embedding
+        self.stem = Stem(layout, ids, width, settings.lookup_dropout)
+        self.dropout = Dropout(settings.input_dropout)
+        self.mixing = Mixing(self.stem.outputs, settings)
+        self.outputs = self.mixing.outputs
+        self.leaf = (
+            None if looked_up else Dense("leaf", self.outputs, settings.width, settings.activation)
+        )
+        kind = NoContext if not settings.context else GapContext if layout.is_chain else EdgeContext
+        self.context = kind(self.outputs, layout, settings)
+
+    def forward(self, run: Pass, batch: Batch) -> tuple[tuple[Activations, Array], Backward]:
+        x, back_stem = self.stem(run, batch)
+        x, back_dropout = self.dropout(run, x)
+        x, back_mixing = self.mixing(run, x, batch)
+        leaves, back_leaf = self.leaf(run, x) if self.leaf else Dropout(0)(run, x)
+        context, back_context = self.context(run, x, batch)
+
+        def backward(gradient: Activations, d_wide: Array) -> None:
+            dx = (
+                back_context(gradient.context, gradient.outer) + back_leaf(gradient.leaves) + d_wide
+            )
+            back_stem(back_dropout(back_mixing(dx)))
+
+        return (Activations(leaves, *context), x), backward

@@ -1,0 +1,104 @@
+"""The settings of a `Model`."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from structpred.decoders import Beam, Decoder, Greedy
+from structpred.errors import StructpredError
+from structpred.losses import Loss, MergeLoss, StructuredMargin
+from structpred.registry.settings import Settings
+from structpred.structures.batch import Layout
+from structpred.training.trainers import Adam, Trainer
+
+Width = Annotated[int, Field(ge=1, le=8192)]
+EvenWidth = Annotated[int, Field(ge=2, le=8192, multiple_of=2)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+_FEW_FEATURES = 16  # graphs with no more than this gain nothing from a wider network
+_AMPLE_LEAVES = 20_000  # with less data, dropout rises until there is 40 times less
+
+
+class ModelSettings(Settings):
+    """None leaves the choice to the training data. docs/settings.md explains each."""
+
+    decoder: Decoder | None = None
+    loss: Loss | None = None
+    trainer: Trainer = Field(default_factory=Adam)
+    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
+
+    width: Width | None = None
+    activation: Literal["tanh", "sigmoid"] = "tanh"
+    context: bool = True
+    edge_width: EvenWidth = 32
+    geometry: bool | None = None
+    carry: Annotated[float, Field(ge=0, le=1)] | None = None
+
+    embedding: Width = 100
+    mixing: Literal["recurrent", "residual"] | None = None
+    layers: Annotated[int, Field(ge=0, le=64)] = 2
+    hidden: EvenWidth | None = None
+    clip: Annotated[float, Field(gt=0)] = 8.0
+
+    dropout: Rate | None = None
+    input_dropout: Rate | None = None
+    lookup_dropout: Rate = 0.15
+    label_weight: Annotated[float, Field(ge=0)] = 1.0
+    shard_leaves: Annotated[int, Field(ge=1)] = 400
+    holdout: Rate = 0.1
+    precision: Literal["float32", "float16"] = "float32"
+
+    def resolved(self, layout: Layout, grouped: bool, leaves: float = math.inf) -> "Resolved":
+        """These settings with every choice made for data of so many leaves, and checked."""
+        is_chain, widest = layout.is_chain, max(layout.features, layout.edge_features)
+        graph_width = 32 if widest <= _FEW_FEATURES and not layout.lookups else 64
+        scarcity = min(math.log(max(_AMPLE_LEAVES / leaves, 1), 40), 1)
+        charted = is_chain and not grouped and not (self.loss and self.loss.needs_all_pairs)
+        decoder = self.decoder or (Beam() if charted else Greedy())
+        defaults: dict[str, Any] = {
+            "width": 128 if is_chain else graph_width,
+            "hidden": 256 if is_chain else graph_width,
+            "mixing": "recurrent" if is_chain else "residual",
+            "decoder": decoder,
+            "loss": MergeLoss() if decoder.pools_regions else StructuredMargin(),
+            "geometry": decoder.pools_regions and self.context,
+            "carry": 0.8 if decoder.pools_regions and self.context else 0.0,
+            "dropout": round(max(0.1 + 0.4 * scarcity, 0.3 * is_chain), 2),
+            "input_dropout": round(0.3 * (1 if is_chain and not grouped else scarcity), 2),
+        }
+        given = {
+            name: value
+            for name in ModelSettings.model_fields
+            if (value := getattr(self, name)) is not None
+        }
+        made = Resolved(**defaults | given)
+        name = type(decoder).__name__
+        if decoder.needs_chain and not is_chain:
+            raise StructpredError(
+                f"the decoder {name} searches spans, so it needs chains, not graphs"
+            )
+        if made.mixing == "recurrent" and not is_chain:
+            raise StructpredError("recurrent mixing reads leaves in order, so it needs chains")
+        if (made.geometry or made.carry) and not decoder.pools_regions:
+            raise StructpredError(f"the decoder {name} keeps no regions for geometry or carry")
+        if made.loss.needs_all_pairs and not decoder.pools_regions:
+            raise StructpredError(
+                f"{type(made.loss).__name__} trains single decisions, but the decoder {name} "
+                "compares whole trees: use the decoder greedy or the loss margin"
+            )
+        return made
+
+
+class Resolved(ModelSettings):
+    """Settings in which every choice is made."""
+
+    decoder: Decoder
+    loss: Loss
+    width: int
+    geometry: bool
+    carry: float
+    mixing: Literal["recurrent", "residual"]
+    hidden: int
+    dropout: float
+    input_dropout: float

@@ -1,0 +1,70 @@
+"""From decoded batches to a forest."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from structpred.backend import Array, to_numpy
+from structpred.layers import sigmoid
+from structpred.structures.batch import Batch
+from structpred.structures.inputs import Input
+from structpred.structures.tree import Forest
+from structpred_kernels.records import Merges
+
+from .settings import Resolved
+
+
+class Decoded(NamedTuple):
+    merges: Merges
+    labels: Array = None  # [nodes]: a class's number
+    tags: Array = None  # [leaves]
+
+
+class ForestBuilder:
+    """Threads may add batches at the same time, since each tree has its own place."""
+
+    def __init__(
+        self,
+        inputs: Sequence[Input],
+        settings: Resolved,
+        classes: Array = (),
+        tags: Array = (),
+    ) -> None:
+        offsets = np.cumsum([0, *map(len, inputs)])
+        leaves, trees = int(offsets[-1]), len(inputs)
+        self.classes, self.tags = classes, tags
+        self.forest = Forest(
+            offsets,
+            children=np.empty((leaves - trees, 2), np.int32),
+            scores=np.empty(leaves - trees, np.float32),
+            vectors=np.empty((2 * leaves - trees, settings.width), np.float32),
+            labels=np.empty(2 * leaves - trees, classes.dtype) if len(classes) else None,
+            tags=np.empty(leaves, tags.dtype) if len(tags) else None,
+            n_components=np.empty(trees, np.int64),
+            calibrated=settings.loss.gives_probabilities,
+            threshold=settings.threshold,
+            inputs=inputs,
+        )
+
+    def add(self, trees: Array, batch: Batch, decoded: Decoded) -> None:
+        """`batch` is on the host, and holds the inputs whose numbers are `trees`."""
+        forest, (merges, labels, tags) = self.forest, decoded
+        leaves, first_leaf = np.diff(batch.leaf_offsets), forest.offsets[trees]
+        leaf_owner, merge_owner = batch.tree_of_leaf, np.repeat(np.arange(len(trees)), leaves - 1)
+        leaf = np.arange(batch.n_leaves) - batch.leaf_offsets[leaf_owner]
+        merge = np.arange(batch.n_merges) - batch.leaf_offsets[merge_owner] + merge_owner
+        node = np.concatenate([leaf, leaves[merge_owner] + merge])
+        merge_rows = merge + (first_leaf - trees)[merge_owner]
+        node_rows = node + (2 * first_leaf - trees)[np.concatenate([leaf_owner, merge_owner])]
+
+        scores = to_numpy(merges.scores)
+        joins = np.bincount(merge_owner[np.isneginf(scores)], minlength=len(trees))
+        forest.n_components[trees] = 1 + joins
+        forest.scores[merge_rows] = sigmoid(scores) if forest.calibrated else scores
+        forest.children[merge_rows] = node[to_numpy(merges.children)]
+        forest.vectors[node_rows] = to_numpy(merges.vectors)
+        if forest.labels is not None:
+            forest.labels[node_rows] = self.classes[to_numpy(labels)]
+        if forest.tags is not None:
+            forest.tags[leaf + first_leaf[leaf_owner]] = self.tags[to_numpy(tags)]

@@ -1,0 +1,1 @@
+"""Inputs, their correct trees, and predicted trees."""

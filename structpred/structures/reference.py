@@ -1,0 +1,141 @@
+"""Correct trees fitted to their inputs' edges, as packed arrays."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from structpred.backend import Array, Backend
+from structpred.errors import StructpredError
+from structpred_kernels import cpu, host
+from structpred_kernels.records import Hierarchy, Tally
+
+from .correct import EMPTY, CorrectTrees, Label
+from .inputs import Chain, Input
+
+
+class Reference(NamedTuple):
+    """Nodes are numbered as all leaves, then all inner nodes."""
+
+    hierarchy: Hierarchy
+    labels: Array  # [nodes]: a class's number, or -1
+    kinship: Array  # [nodes]: 0 at a root, and up to 1 with depth
+    tags: Array  # [leaves]
+    reach: Array  # [leaves, 2]: the furthest end of a right span from the leaf, and start to it
+    empty: Array  # [trees]: the class of nodes that the reference lacks, or -1
+    grouped: bool
+
+    def is_right(self, first: Array, last: Array) -> Array:
+        """Whether spans of a chain cross no reference span."""
+        return (last <= self.reach[first, 0]) & (first >= self.reach[last, 1])
+
+    def tally(self, backend: Backend, leaf_offsets: Array, sizes: Array, children: Array) -> Tally:
+        xp, leaves = backend.xp, len(sizes)
+        solid = self.hierarchy.group >= 0
+        start = Tally(
+            cover=xp.where(solid, xp.arange(leaves, dtype=np.int32), np.int32(-1)),
+            count=self.hierarchy.count[:leaves],
+            size=sizes * solid,
+            major=self.hierarchy.group,
+            major_size=sizes * solid,
+        )
+        tally = Tally(*(xp.concatenate([a, xp.empty(len(children), a.dtype)]) for a in start))
+        backend.kernels.tally(self.hierarchy, leaf_offsets, children, tally)
+        return tally
+
+
+def resolve(
+    item: Input,
+    correct: CorrectTrees,
+    classes: Mapping[Any, int] | None = None,
+    tags: Mapping[Any, int] | None = None,
+) -> Reference:
+    """The reference of one input. `classes` and `tags` number the labels that are to be learned."""
+    leaves, old = len(item), correct.parents
+    if correct.n_leaves != leaves:
+        raise StructpredError(
+            f"an input has {leaves} leaves, but its correct trees have {correct.n_leaves}"
+        )
+    solid = old[:leaves] >= 0
+    edges = item.edges[solid[item.edges].all(axis=1)]
+    owners = _common_ancestors(old, edges)
+    order = np.argsort(owners, kind="stable")
+    parent, origin = host.connect(old, leaves, edges[order], owners[order])
+
+    count = np.zeros(len(parent), np.int32)
+    count[:leaves] = solid
+    host.sum_up(parent, count)
+    above = parent[:leaves]
+    accompanied = (above >= 0) & (origin[above] == old[:leaves])
+    group = np.where(solid, np.where(accompanied, above, np.arange(leaves)), -1).astype(np.int32)
+    depth = (old >= 0).astype(np.int32)
+    host.sum_down(old, depth)
+
+    labelled = classes and correct.labels is not None and not correct.grouped
+    return Reference(
+        Hierarchy(parent, count, group),
+        labels=_numbers(correct.labels, classes, len(old))[origin],
+        kinship=(depth[origin] / max(depth.max() - 1, 1)).astype(np.float32),
+        tags=_numbers(correct.tags, tags, leaves),
+        reach=_reach(parent, count, solid)
+        if isinstance(item, Chain)
+        else np.empty((0, 2), np.int32),
+        empty=np.full(1, classes.get(EMPTY, -1) if classes and labelled else -1, np.int32),
+        grouped=correct.grouped,
+    )
+
+
+def pack_references(references: Sequence[Reference]) -> Reference:
+    leaves = np.array([len(r.tags) for r in references])
+    inner = np.array([len(r.labels) for r in references]) - leaves
+    tree = np.repeat(np.arange(len(references)), leaves + inner)
+    first_node = np.cumsum(leaves + inner) - leaves - inner
+    is_inner = np.arange(len(tree)) - first_node[tree] >= leaves[tree]
+    order = np.argsort(is_inner, kind="stable")
+    number = np.argsort(order)
+
+    def renumber(nodes: Any, trees: Any) -> Any:
+        return np.where(nodes >= 0, number[nodes + first_node[trees]], -1).astype(np.int32)
+
+    parent, count, group = map(np.concatenate, zip(*(r.hierarchy for r in references), strict=True))
+    first_leaves = (np.cumsum(leaves) - leaves).tolist()
+    return Reference(
+        Hierarchy(renumber(parent, tree)[order], count[order], renumber(group, tree[~is_inner])),
+        labels=np.concatenate([r.labels for r in references])[order],
+        kinship=np.concatenate([r.kinship for r in references])[order],
+        tags=np.concatenate([r.tags for r in references]),
+        reach=np.concatenate(
+            [r.reach + at for r, at in zip(references, first_leaves, strict=True)]
+        ),
+        empty=np.concatenate([r.empty for r in references]),
+        grouped=references[0].grouped,
+    )
+
+
+def _common_ancestors(parent: Array, pairs: Array) -> Array:
+    out = np.empty(len(pairs), np.int32)
+    cpu.common_ancestors(parent, pairs.astype(np.int32), out)
+    return out
+
+
+def _numbers(
+    labels: Sequence[Label | None] | None, numbers: Mapping[Any, int] | None, count: int
+) -> Array:
+    if labels is None or not numbers:
+        return np.full(count, -1, np.int32)
+    return np.array([numbers.get(label, -1) for label in labels], np.int32)
+
+
+def _reach(parent: Array, count: Array, solid: Array) -> Array:
+    """A span is right where it stays inside the lowest nodes over the gaps at its two ends."""
+    places = np.flatnonzero(solid)
+    start = np.full(len(parent), len(places), np.int32)  # counted in leaves that are not void
+    start[places] = np.arange(len(places))
+    host.min_up(parent, start)
+    over = _common_ancestors(parent, np.stack([places[:-1], places[1:]], axis=1))
+    starts = np.concatenate([[0], start[over], [0]])
+    stops = np.concatenate([[len(places)], start[over] + count[over], [len(places)]])
+    through = np.cumsum(solid)
+    last = np.append(places, len(solid))[stops[through - solid]] - 1
+    first = np.append(-1, places)[starts[through]] + 1
+    return np.stack([last, first], axis=1).astype(np.int32)

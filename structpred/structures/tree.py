@@ -1,0 +1,183 @@
+"""Predicted trees, as flat arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from structpred.errors import StructpredError
+from structpred_kernels import host
+
+from . import exports
+from .inputs import Input
+
+COMPONENT_HEIGHT = 2.0  # above that of every real merge
+
+
+@dataclass(eq=False, repr=False)
+class Tree:
+    """A binary tree over `n` leaves. Node `n + i` is merge `i`, and the last node is the root.
+
+    The components of a disconnected input are joined last, with the lowest possible score.
+    """
+
+    children: NDArray[np.int32]  # [n - 1, 2]; children come before their parents
+    scores: NDArray[np.float32]  # [n - 1]
+    vectors: NDArray[np.float32]  # [2n - 1, width]
+    labels: NDArray[Any] | None = None  # [2n - 1]
+    tags: NDArray[Any] | None = None  # [n]
+    n_components: int = 1
+    calibrated: bool = False  # whether the scores are probabilities
+    threshold: float = 0.5  # of the learned cut
+    input: Input | None = None
+
+    @classmethod
+    def like(cls, tree: "Tree", **more: Any) -> Self:
+        """`tree` as an instance of a subclass, whose own fields are given in `more`."""
+        return cls(**{field.name: getattr(tree, field.name) for field in fields(Tree)}, **more)
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.children) + 1
+
+    @cached_property
+    def parents(self) -> NDArray[np.int32]:
+        """Each node's parent; -1 at the root."""
+        parents = np.full(2 * self.n_leaves - 1, -1, np.int32)
+        parents[self.children] = np.arange(self.n_leaves, len(parents))[:, None]
+        return parents
+
+    @cached_property
+    def heights(self) -> NDArray[np.float64]:
+        """For each merge, 1 less the lowest probability in its subtree: they rise to the root."""
+        scores = self.scores.astype(np.float64)
+        chances = scores if self.calibrated else 0.5 + 0.5 * np.tanh(scores / 2)
+        lowest = np.concatenate([np.ones(self.n_leaves), chances])
+        host.min_up(self.parents, lowest)
+        heights = 1 - lowest[self.n_leaves :]
+        heights[self.n_leaves - self.n_components :] = COMPONENT_HEIGHT
+        return heights
+
+    def totals(self, values: Any = None) -> NDArray[np.float64]:
+        """For each node, the sum of a value over its leaves; by default, their number."""
+        totals = np.zeros(len(self.parents))
+        totals[: self.n_leaves] = 1 if values is None else values
+        host.sum_up(self.parents, totals)
+        return totals
+
+    def spans(self) -> NDArray[np.int64]:
+        """Each node's (start, stop) among the leaves from left to right; in a chain, its span."""
+        counts, starts = self.totals(), np.zeros(len(self.parents))
+        starts[self.children[:, 1]] = counts[self.children[:, 0]]
+        host.sum_down(self.parents, starts)
+        return np.stack([starts, starts + counts], axis=1).astype(np.int64)
+
+    def cut(self, threshold: float | None = None, *, count: int | None = None) -> NDArray[Any]:
+        """A partition: a group number for each leaf, from 0 in order of first appearance.
+
+        It keeps the subtrees whose every score reaches `threshold`, by default the model's; or it
+        makes `count` groups. No group ever spans two components of the input.
+        """
+        _, first, groups = np.unique(
+            self.cut_nodes(threshold, count=count), return_index=True, return_inverse=True
+        )
+        return np.argsort(np.argsort(first))[groups]
+
+    def cut_nodes(
+        self, threshold: float | None = None, *, count: int | None = None
+    ) -> NDArray[Any]:
+        """As `cut`, but each leaf gets the node that is its group, to find its label or vector."""
+        leaves, kept = self.n_leaves, np.ones(len(self.parents))
+        if count is not None:
+            if threshold is not None or not 1 <= count <= leaves:
+                raise StructpredError(f"cut by a threshold, or else into 1 to {leaves} groups")
+            kept[leaves + np.argsort(self.heights, kind="stable")[leaves - count :]] = 0
+        elif threshold is None and not self.calibrated:
+            raise StructpredError(
+                "this tree's scores are not probabilities, so it has no learned cut: "
+                "give a threshold or a count, or train with MergeLoss"
+            )
+        else:
+            kept[leaves:] = self.scores >= (self.threshold if threshold is None else threshold)
+        kept[len(kept) + 1 - self.n_components :] = 0
+        host.min_up(self.parents, kept)
+        is_top = (kept > 0) & ((self.parents < 0) | (kept[self.parents] == 0))
+        tops = np.where(is_top, np.arange(len(kept), dtype=np.float64), 0)
+        host.sum_down(self.parents, tops)
+        return tops[:leaves].astype(np.int64)
+
+    def to_linkage(self) -> NDArray[np.float64]:
+        """A SciPy linkage matrix, with `heights` as its distances."""
+        leaves, order = self.n_leaves, np.argsort(self.heights, kind="stable")
+        number = np.concatenate([np.arange(leaves), leaves + np.argsort(order)])
+        return np.column_stack([number[self.children], self.heights, self.totals()[leaves:]])[order]
+
+    def to_parents(self) -> NDArray[np.int64]:
+        """The parent array that `higra.Tree` takes, in which the root is its own parent."""
+        return np.append(self.parents[:-1], len(self.parents) - 1).astype(np.int64)
+
+    def to_newick(self, names: Sequence[object] | None = None) -> str:
+        """Leaves are named by `names` or their numbers, and inner nodes by their labels."""
+        return exports.newick(self, names)
+
+    def to_networkx(self) -> Any:
+        """A `networkx.DiGraph` from parents to children, with each node's label and score."""
+        return exports.digraph(self)
+
+    def _repr_svg_(self) -> str | None:
+        return exports.dendrogram(self)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.n_leaves} leaves>"
+
+
+@dataclass(eq=False, repr=False)
+class Forest(Sequence[Tree]):
+    """The trees of several inputs, with each tree's arrays laid after those of the one before.
+
+    Tree `t` has the leaves from `offsets[t]`, the merges from `offsets[t] - t` and the nodes
+    from `2 * offsets[t] - t`. Children are numbered within their own tree.
+    """
+
+    offsets: NDArray[np.int64]
+    children: NDArray[np.int32]
+    scores: NDArray[np.float32]
+    vectors: NDArray[np.float32]
+    labels: NDArray[Any] | None
+    tags: NDArray[Any] | None
+    n_components: NDArray[np.int64]
+    calibrated: bool
+    threshold: float
+    inputs: Sequence[Input]
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @overload
+    def __getitem__(self, index: int) -> Tree: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Tree]: ...
+    def __getitem__(self, index: int | slice) -> Tree | list[Tree]:
+        chosen = range(len(self))[index]
+        if isinstance(chosen, range):
+            return [self[tree] for tree in chosen]
+        begin, end = self.offsets[chosen : chosen + 2].tolist()
+        merges = slice(begin - chosen, end - chosen - 1)
+        nodes = slice(2 * begin - chosen, 2 * end - chosen - 1)
+        return Tree(
+            self.children[merges],
+            self.scores[merges],
+            self.vectors[nodes],
+            None if self.labels is None else self.labels[nodes],
+            None if self.tags is None else self.tags[begin:end],
+            int(self.n_components[chosen]),
+            self.calibrated,
+            self.threshold,
+            self.inputs[chosen],
+        )
+
+    def __repr__(self) -> str:
+        return f"<Forest of {len(self)} trees>"

@@ -1,0 +1,7 @@
+"""Trainers, and the loop that trains any network."""
+
+from .gradients import Objective
+from .loop import minimize
+from .splits import hold_out
+
+__all__ = ["Objective", "hold_out", "minimize"]

@@ -1,0 +1,162 @@
+"""The training loop of any network: gradients, progress, the best epoch and checkpoints."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from structpred.backend import Array, Backend, Device, get_backend, to_numpy
+from structpred.errors import StructpredError
+from structpred.layers import Weights
+from structpred.storage import read_state, write_state
+from structpred.threads import serial_blas
+
+from .cluster import summing_on
+from .gradients import Objective, Summing, summing_here
+from .job import Job
+from .trainers import Trainer
+
+Validation: TypeAlias = Callable[[Weights], tuple[str, float]]
+
+CHECKPOINT_SECONDS = 5.0
+
+
+def minimize(
+    objective: Objective,
+    shards: Sequence[Any],
+    weights: Weights,
+    trainer: Trainer,
+    *,
+    device: Device = "auto",
+    seed: int = 0,
+    validate: Validation | None = None,
+    job: Job | None = None,
+    title: str = "training",
+) -> Weights:
+    """Minimizes the mean of `objective(run, shard)` over the shards, starting from `weights`.
+
+    A shard is any nest of tuples, lists and dicts; its arrays are moved to the device.
+    `validate` gives a figure's name and value after each epoch, and the weights with the highest
+    value are returned, on the device. Without it, the last weights are.
+    """
+    job, backend = job or Job(), get_backend(device)
+    weights = Weights(weights.shapes, backend.put(weights.flat).copy())
+    epochs = trainer.count_epochs(len(shards))
+    course = _Course(weights, job, job.next_checkpoint(), title, epochs, validate)
+    course.resume(backend)
+    summing = summing_here if job.client is None else partial(summing_on, job.client)
+    if course.epoch < epochs:
+        with (
+            serial_blas(),
+            summing(objective, shards, weights, device) as add_up,
+            job.bar(title, None, "shard") as bar,
+        ):
+            problem = _Problem(backend, weights.flat, len(shards), seed, add_up, bar)
+
+            def finish(loss: float) -> None:
+                course.finish_epoch(loss)
+                bar.reset(len(shards))
+
+            bar.reset(len(shards))
+            trainer.run(problem, range(course.epoch, epochs), course.trainer_state, finish)
+        course.close()
+    return weights if course.best is None else Weights(weights.shapes, course.best)
+
+
+@dataclass
+class _Problem:
+    backend: Backend
+    weights: Array
+    n_shards: int
+    seed: int
+    add_up: Summing
+    bar: Any
+
+    def gradient(self, shards: Sequence[int], step: int | None) -> tuple[float, Array]:
+        tasks = [(shard, None if step is None else (self.seed, step, shard)) for shard in shards]
+        loss, gradient = self.add_up(tasks)
+        if not math.isfinite(loss):
+            raise StructpredError(
+                f"the loss became {loss}, so training has diverged: "
+                "lower the learning rate, and check the features for extreme values"
+            )
+        self.bar.update(len(shards))
+        gradient *= np.float32(1 / len(shards))
+        return loss / len(shards), gradient
+
+
+@dataclass
+class _Course:
+    """How far training has come."""
+
+    weights: Weights
+    job: Job
+    checkpoint: Path | None
+    title: str
+    epochs: int
+    validate: Validation | None
+    epoch: int = 0
+    best: Array = None
+    best_value: float = 0.0
+    best_epoch: int = 0
+    trainer_state: dict[str, Any] = field(default_factory=dict)
+    _saved_at: float = -math.inf
+    _said_at: float = -math.inf
+
+    def resume(self, backend: Backend) -> None:
+        if not (self.job.resume and self.checkpoint and self.checkpoint.exists()):
+            return
+        saved = backend.put(read_state(self.checkpoint))
+        if saved["epochs"] != self.epochs or saved["weights"].shape != self.weights.flat.shape:
+            raise StructpredError(f"{self.checkpoint} is from a run with other data or settings")
+        self.weights.flat[...] = saved["weights"]
+        self.epoch, self.trainer_state = saved["epoch"], saved["trainer"]
+        self.best, self.best_value, self.best_epoch = saved["best"]
+        self.job.say(f"{self.title}: resuming after epoch {self.epoch} of {self.epochs}")
+
+    def finish_epoch(self, loss: float) -> None:
+        if not np.isfinite(to_numpy(self.weights.flat)).all():
+            raise StructpredError(
+                "the weights overflowed, so training has diverged: lower the learning rate"
+            )
+        self.epoch += 1
+        line = f"{self.title}: epoch {self.epoch}/{self.epochs}  loss {loss:.4f}"
+        if self.validate is not None:
+            name, value = self.validate(self.weights)
+            line += f"  dev {name} {value:.4f}"
+            if self.best is None or value >= self.best_value:
+                self.best, self.best_value, self.best_epoch = (
+                    self.weights.flat.copy(),
+                    value,
+                    self.epoch,
+                )
+        if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
+            self._save()
+        if self.validate or self.epoch == self.epochs or time.monotonic() - self._said_at > 1:
+            self.job.say(line)
+            self._said_at = time.monotonic()
+
+    def close(self) -> None:
+        self.epoch = self.epochs  # a trainer may converge early
+        self._save()
+        if self.best is not None:
+            self.job.say(f"{self.title}: keeping epoch {self.best_epoch} ({self.best_value:.4f})")
+
+    def _save(self) -> None:
+        if self.checkpoint is None:
+            return
+        self.checkpoint.parent.mkdir(parents=True, exist_ok=True)
+        state = {
+            "epoch": self.epoch,
+            "epochs": self.epochs,
+            "weights": self.weights.flat,
+            "trainer": self.trainer_state,
+            "best": [self.best, self.best_value, self.best_epoch],
+        }
+        write_state(self.checkpoint, state)
+        self._saved_at = time.monotonic()

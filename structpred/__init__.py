@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .model.estimator import Model as Model
     from .model.loading import load as load
     from .registry.hooks import hookimpl as hookimpl
+    from .registry.settings import Changeable as Changeable
     from .registry.settings import Settings as Settings
     from .structures.correct import CorrectTrees as CorrectTrees
     from .structures.inputs import Chain as Chain
@@ -62,7 +63,7 @@ _NAMES_BY_MODULE = {
     "model.estimator": ["Model"],
     "registry": ["registry"],
     "decoders.rounds": ["Rounds"],
-    "registry.settings": ["Settings"],
+    "registry.settings": ["Changeable", "Settings"],
     "threads": ["parallel_map"],
     "training.trainers": ["Adam", "LBFGS", "Trainer"],
     "structures.tree": ["Forest", "Tree"],

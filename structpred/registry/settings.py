@@ -3,13 +3,22 @@
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self, get_args
+from typing import Annotated, Any, ClassVar, Self, TypeAlias, TypeVar, get_args
 
 import pydantic
 
 from structpred.errors import StructpredError, unknown
 
 from . import discovery
+
+T = TypeVar("T")
+_CHANGEABLE = "changeable after training"
+Changeable: TypeAlias = Annotated[T, _CHANGEABLE]
+"""Marks a setting that a trained model can take another value for: `Changeable[float]`.
+
+Any other setting is fixed by training, since the weights may depend on it. A part that is not
+marked cannot be swapped, but those of its own settings that are marked can change.
+"""
 
 
 class Settings(pydantic.BaseModel):
@@ -33,6 +42,19 @@ class Settings(pydantic.BaseModel):
         for layer in layers:
             result = result._changed(layer)
         return result
+
+    def fixed_differences(self, trained: "Settings") -> list[str]:
+        """The dotted names of the settings that are not `Changeable` and differ from `trained`."""
+        names = []
+        for name, field in type(self).model_fields.items():
+            new, old = getattr(self, name), getattr(trained, name)
+            if _CHANGEABLE in field.metadata:
+                continue
+            if isinstance(new, Settings) and type(new) is type(old):
+                names += [f"{name}.{inner}" for inner in new.fixed_differences(old)]
+            elif new != old:
+                names.append(name)
+        return names
 
     def to_state(self) -> dict[str, Any]:
         """JSON values, from which `updated` rebuilds these settings."""

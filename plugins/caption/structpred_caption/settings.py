@@ -13,54 +13,55 @@ Reranking: TypeAlias = Literal["none", "similarity", "consensus"]
 Width = Annotated[int, Field(ge=1, le=4096)]
 Beam = Annotated[int, Field(ge=1, le=500)]
 ListSize = Annotated[int, Field(ge=1, le=5000)]
+Length = Annotated[int, Field(ge=1, le=100)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class DetectorSettings(sp.Settings):
-    precision: Annotated[float, Field(gt=0, le=1)] = 0.5
-    trainer: sp.Trainer = sp.Adam(effort=0.08, learning_rate=2e-3, weight_decay=0)
+    precision: sp.Changeable[Annotated[float, Field(gt=0, le=1)]] = 0.5
+    trainer: sp.Changeable[sp.Trainer] = sp.Adam(effort=0.08, learning_rate=2e-3, weight_decay=0)
 
 
 class MaxentSettings(sp.Settings):
-    beam: Beam = 20
-    candidates: ListSize = 50
-    coverage: Annotated[float, Field(ge=0)] = 1.5  # the reward for each detected word used
-    min_ngram_count: Annotated[int, Field(ge=1)] = 2
-    trainer: sp.Trainer = sp.Adam(effort=0.1, learning_rate=0.15, weight_decay=0.05)
+    beam: sp.Changeable[Beam] = 20
+    candidates: sp.Changeable[ListSize] = 50
+    coverage: sp.Changeable[Annotated[float, Field(ge=0)]] = 1.5  # reward for each detected word
+    min_ngram_count: sp.Changeable[Annotated[int, Field(ge=1)]] = 2
+    trainer: sp.Changeable[sp.Trainer] = sp.Adam(effort=0.1, learning_rate=0.15, weight_decay=0.05)
 
 
 class RecurrentSettings(sp.Settings):
-    beam: Beam = 14
-    candidates: ListSize = 40
+    beam: sp.Changeable[Beam] = 14
+    candidates: sp.Changeable[ListSize] = 40
     width: Width = 128
     units: Width = 256
-    dropout: Share = 0.3
-    trainer: sp.Trainer = sp.Adam(effort=0.4, learning_rate=4e-3, weight_decay=0.1)
+    dropout: sp.Changeable[Share] = 0.3
+    trainer: sp.Changeable[sp.Trainer] = sp.Adam(effort=0.4, learning_rate=4e-3, weight_decay=0.1)
 
 
 class SimilaritySettings(sp.Settings):
     width: Width = 128
-    trigrams: Annotated[int, Field(ge=1)] = 3000
-    smoothing: Annotated[float, Field(gt=0, le=100)] = 8.0
-    dropout: Share = 0.5
-    trainer: sp.Trainer = sp.Adam(effort=0.15, learning_rate=4e-3, weight_decay=0.1)
+    trigrams: sp.Changeable[Annotated[int, Field(ge=1)]] = 3000
+    smoothing: sp.Changeable[Annotated[float, Field(gt=0, le=100)]] = 8.0
+    dropout: sp.Changeable[Share] = 0.5
+    trainer: sp.Changeable[sp.Trainer] = sp.Adam(effort=0.15, learning_rate=4e-3, weight_decay=0.1)
 
 
 class CaptionSettings(sp.Settings):
-    images: Path | None = None
-    subset: bool = False  # lets `score` leave out the images that have no prediction
+    images: sp.Changeable[Path | None] = None
+    subset: sp.Changeable[bool] = False  # lets `score` leave out the images that have no prediction
 
-    generator: Generators = "both"
-    rerank: Reranking = "consensus"
-    max_length: Annotated[int, Field(ge=1, le=100)] | None = None  # None: by the training captions
+    generator: sp.Changeable[Generators] = "both"
+    rerank: sp.Changeable[Reranking] = "consensus"
+    max_length: sp.Changeable[Length | None] = None  # None: by the training captions
 
     featurizer: sp.Featurizer | None = None
-    regions: Literal["grid", "tree"] = "grid"
+    regions: sp.Changeable[Literal["grid", "tree"]] = "grid"
     grid: Annotated[int, Field(ge=1, le=16)] = 7
-    scene_model: str = "scenes"
-    max_words: Annotated[int, Field(ge=1, le=50_000)] = 5000
-    holdout: Share = 0.1
-    epochs: Annotated[int, Field(ge=1)] | None = None  # of every stage
+    scene_model: sp.Changeable[str] = "scenes"
+    max_words: sp.Changeable[Annotated[int, Field(ge=1, le=50_000)]] = 5000
+    holdout: sp.Changeable[Share] = 0.1
+    epochs: sp.Changeable[Annotated[int, Field(ge=1)] | None] = None  # of every stage
     detector: DetectorSettings = DetectorSettings()
     maxent: MaxentSettings = MaxentSettings()
     recurrent: RecurrentSettings = RecurrentSettings()

@@ -30,12 +30,12 @@ from .triples import TripleHinge
 class VisionSettings(sp.TreeSettings):
     """docs/vision.md explains each."""
 
-    classes: str | list[str] | None = None
-    void: int | list[int] | None = None
-    instances: bool = False
-    smoothing: Annotated[float, Field(ge=0, le=1)] = 1.0
+    classes: sp.Changeable[str | list[str] | None] = None
+    void: sp.Changeable[int | list[int] | None] = None
+    instances: sp.Changeable[bool] = False
+    smoothing: sp.Changeable[Annotated[float, Field(ge=0, le=1)]] = 1.0
     scene_features: bool = True
-    pretraining: Annotated[int, Field(ge=0)] = 0
+    pretraining: sp.Changeable[Annotated[int, Field(ge=0)]] = 0
 
 
 class Vision(sp.TreeModality[VisionSettings]):

@@ -24,10 +24,10 @@ _ENOUGH_TO_RELEARN_HABITS = 1000  # sentences; fine-tuning on fewer keeps the mo
 
 
 class LanguageSettings(sp.TreeSettings):
-    binarize: bool = False  # one right-branching correct tree, not every binarization
-    drop_labels: tuple[str, ...] = ()  # phrases that are taken out of the training and dev trees
-    pretraining_epochs: Annotated[int, Field(ge=0)] = 0  # of Adam, before the chosen trainer
-    length_cutoff: Annotated[int, Field(ge=1)] = 15
+    binarize: sp.Changeable[bool] = False  # one right-branching correct tree, not all of them
+    drop_labels: sp.Changeable[tuple[str, ...]] = ()  # taken out of the training and dev trees
+    pretraining_epochs: sp.Changeable[Annotated[int, Field(ge=0)]] = 0  # of Adam, at the start
+    length_cutoff: sp.Changeable[Annotated[int, Field(ge=1)]] = 15
 
 
 class Language(sp.TreeModality[LanguageSettings]):

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeAlias
 
 from structpred import Item, StructpredError
 
-from .tokenizer import Span, Tokenizer
+Span: TypeAlias = tuple[int, int]
 
 _TOKEN = re.compile(r"\S+", re.ASCII)  # a no-break space is part of a token
 BLOCK = 1 << 16  # characters of one paragraph that are held at a time
@@ -48,7 +49,20 @@ def from_tokens(tokens: Sequence[str]) -> Sentence:
     return Sentence(words, " ".join(words))
 
 
-def from_text(text: str, tokenizer: Tokenizer, start: int = 0) -> Sentence:
+def directed_quotes(words: Sequence[str]) -> Sequence[str]:
+    """Double quotes as the Penn Treebank spells them: `` opens and '' closes."""
+    if {'"', "“", "”"}.isdisjoint(words):
+        return words
+    respelled = list(words)
+    is_open = False
+    for position, word in enumerate(words):
+        if word in ('"', "“", "”"):
+            is_open = word == "“" or (word == '"' and not is_open and position < len(words) - 1)
+            respelled[position] = "``" if is_open else "''"
+    return respelled
+
+
+def from_text(text: str, tokenizer: Any, start: int = 0) -> Sentence:
     """One sentence of raw text."""
     words, spans = tokenizer.split(text)
     return Sentence(words, text, start, spans)
@@ -68,7 +82,7 @@ def tokenized_lines(lines: Iterable[str], name: str) -> Iterator[Item]:
         start += len(line)
 
 
-def running_text(lines: Iterable[str], name: str, tokenizer: Tokenizer) -> Iterator[Item]:
+def running_text(lines: Iterable[str], name: str, tokenizer: Any) -> Iterator[Item]:
     """The sentences of raw text. A blank line ends a sentence; a single line break does not."""
     pending, start, line_number = "", 0, 1
     for piece, ends_sentence in _passages(lines, tokenizer):
@@ -90,7 +104,7 @@ def running_text(lines: Iterable[str], name: str, tokenizer: Tokenizer) -> Itera
         pending, start = pending[done:], start + done
 
 
-def _passages(lines: Iterable[str], tokenizer: Tokenizer) -> Iterator[tuple[str, bool]]:
+def _passages(lines: Iterable[str], tokenizer: Any) -> Iterator[tuple[str, bool]]:
     """The text in pieces of about a block at most, and whether a sentence ends with each."""
     held, at_margin = "", True
     for line in lines:

@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from structpred import Settings
 
 from .memo import Memo
-
-Span: TypeAlias = tuple[int, int]
+from .sentences import Span as Span
+from .sentences import directed_quotes as directed_quotes
 
 # Common enough in English text that a small treebank's lack of them should not matter.
 _TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "gen", "gov", "sen", "rep", "rev", "capt"})
@@ -169,19 +169,6 @@ class Tokenizer(Settings):
             parameters.add_ortho_context(word, _SEEN_IN_LOWER_CASE)
             parameters.collocations |= {(title, word) for title in _TITLES}  # "Mr. Black"
         return PunktSentenceTokenizer(parameters)
-
-
-def directed_quotes(words: Sequence[str]) -> Sequence[str]:
-    """Double quotes as the Penn Treebank spells them: `` opens and '' closes."""
-    if {'"', "“", "”"}.isdisjoint(words):
-        return words
-    respelled = list(words)
-    is_open = False
-    for position, word in enumerate(words):
-        if word in ('"', "“", "”"):
-            is_open = word == "“" or (word == '"' and not is_open and position < len(words) - 1)
-            respelled[position] = "``" if is_open else "''"
-    return respelled
 
 
 def _nltk_words(piece: str) -> list[str]:

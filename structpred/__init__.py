@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from .decoders import Greedy as Greedy
     from .decoders.rounds import Rounds as Rounds
     from .errors import StructpredError as StructpredError
+    from .errors import StructpredWarning as StructpredWarning
+    from .errors import warn as warn
     from .losses import Loss as Loss
     from .losses import MergeLoss as MergeLoss
     from .losses import StructuredMargin as StructuredMargin
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from .modality.items import Format as Format
     from .modality.items import Item as Item
     from .modality.items import Sources as Sources
+    from .modality.pretrained import EncoderFeaturizer as EncoderFeaturizer
     from .modality.trees import TreeModality as TreeModality
     from .modality.trees import TreeSettings as TreeSettings
     from .model.estimator import Model as Model
@@ -50,7 +53,8 @@ _NAMES_BY_MODULE = {
     "backend": ["get_backend"],
     "structures.correct": ["CorrectTrees"],
     "decoders": ["Beam", "Decoder", "Greedy"],
-    "errors": ["StructpredError"],
+    "errors": ["StructpredError", "StructpredWarning", "warn"],
+    "modality.pretrained": ["EncoderFeaturizer"],
     "modality.featurizer": ["Featurizer"],
     "registry.hooks": ["hookimpl"],
     "structures.inputs": ["Chain", "Graph", "Input"],

@@ -5,13 +5,15 @@ import json
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import SetupError
+
+__all__ = ["Encoder", "load_encoder", "to_array"]
 
 T = TypeVar("T")
 
@@ -20,12 +22,20 @@ _LOADING = threading.RLock()
 
 @dataclass(frozen=True)
 class Encoder:
-    """A frozen network. Keep `name` and `revision` in a model's state to load it again."""
+    """A frozen network, which all its users in a process share: none may change it.
+
+    Attributes:
+        name: Its name on the hub, or its folder's absolute path.
+        revision: The commit, or a digest of the folder's weights.
+        network: The PyTorch module.
+        gpu: Whether it is on the GPU.
+    """
 
     name: str
     revision: str
     network: Any
     gpu: bool
+    _running: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
 
     def __call__(self, **inputs: Any) -> Any:
         """Run the network. Arrays move to its device; other arguments pass through.
@@ -42,8 +52,18 @@ class Encoder:
             for key, value in inputs.items()
         }
         reduced = not self.gpu and _cpu_has_bfloat16()
-        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=reduced):
+        # One thread at a time: transformers may collect hidden states on the shared modules.
+        with self._running, torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=reduced):
             return self.network(**arguments)
+
+    @cached_property
+    def fingerprint(self) -> float:
+        """A sum over the weights, by which they are known again in another place or file."""
+        import torch
+
+        # A pooler is often missing from the files, and is then random.
+        tensors = (p for name, p in self.network.named_parameters() if "pooler" not in name)
+        return sum(float(tensor.abs().sum(dtype=torch.float64)) for tensor in tensors)
 
     def tokenizer(self) -> Any:
         """Load the tokenizer that was published with the network."""
@@ -60,16 +80,18 @@ class Encoder:
 
     def image_settings(self) -> dict[str, Any]:
         """Read how the network's images were prepared: `image_mean`, `image_std` and so on."""
-        _, settings = _read_json(self.name, self.revision, "preprocessor_config.json")
-        return settings
+        return _image_settings(self.name, self.revision)
 
 
 def load_encoder(name: str, revision: str | None = None, *, gpu: bool = False) -> Encoder:
     """Load an encoder by hub name or folder, once per process.
 
-    A hub revision is a commit, branch or tag; a folder's revision is a digest of its weights.
     Only safetensors weights are read, and no code from the encoder's repository is run.
-    `gpu` is a wish: a PyTorch built without CUDA stays on the CPU.
+
+    Args:
+        name: Such as "facebook/dinov2-small", or a folder that holds its files.
+        revision: On the hub a commit, branch or tag; for a folder, a digest of its weights.
+        gpu: A wish: a PyTorch built without CUDA stays on the CPU.
     """
     if not (find_spec("torch") and find_spec("transformers")):
         raise SetupError(
@@ -98,7 +120,7 @@ def _pin(name: str, revision: str | None) -> tuple[str, str]:
     if not folder.is_dir():
         if folder.is_absolute() or name.startswith((".", "~")):
             raise SetupError(f"the encoder's folder {name} does not exist")
-        config, _ = _read_json(name, revision, "config.json")
+        config = _fetch(name, partial(_find_file, name, revision, "config.json"))
         return name, config.parent.name  # the cache keeps each commit in a folder of that name
     digest = hashlib.sha256()
     for weights in sorted(folder.glob("[!.]*.safetensors")):
@@ -124,16 +146,26 @@ def _pinned(revision: str) -> dict[str, Any]:
     return {"revision": revision, "trust_remote_code": False}
 
 
-def _read_json(name: str, revision: str | None, filename: str) -> tuple[Path, dict[str, Any]]:
+def _find_file(name: str, revision: str | None, filename: str, **where: Any) -> Path:
     from huggingface_hub import hf_hub_download
 
-    def read(**where: Any) -> tuple[Path, dict[str, Any]]:
-        path = Path(name, filename)
-        if not Path(name).is_dir():
-            path = Path(hf_hub_download(name, filename, revision=revision, **where))
-        return path, json.loads(path.read_text(encoding="utf-8-sig"))
+    if Path(name).is_dir():
+        return Path(name, filename)
+    return Path(hf_hub_download(name, filename, revision=revision, **where))
 
-    return _fetch(name, read)
+
+@cache
+def _image_settings(name: str, revision: str) -> dict[str, Any]:
+    def read(filename: str, **where: Any) -> Any:
+        return json.loads(_find_file(name, revision, filename, **where).read_bytes())
+
+    def read_either(**where: Any) -> Any:
+        try:
+            return read("preprocessor_config.json", **where)
+        except OSError:  # transformers 5 saves them within the whole processor's settings
+            return read("processor_config.json", **where)["image_processor"]
+
+    return dict(_fetch(name, read_either))
 
 
 def _fetch(name: str, read: Callable[..., T]) -> T:

@@ -1,6 +1,7 @@
-"""The exceptions that structpred raises on purpose."""
+"""The exceptions and warnings that structpred raises on purpose."""
 
 import difflib
+import warnings
 from collections.abc import Iterable
 
 
@@ -10,6 +11,15 @@ class StructpredError(ValueError):
 
 class SetupError(StructpredError):
     """A fault of the installation and of no one item, so that it ends a whole run at once."""
+
+
+class StructpredWarning(UserWarning):
+    """Something that the user should know, though the work goes on, such as a skipped file."""
+
+
+def warn(message: str) -> None:
+    """Issues a `StructpredWarning`. The commands print each message once, on standard error."""
+    warnings.warn(message, StructpredWarning, stacklevel=1)  # one place, so that repeats are hidden
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> StructpredError:

@@ -1,21 +1,44 @@
-"""Finding input files, and writing outputs so that none is ever partial."""
+"""Finding and reading input files, and writing outputs so that none is ever partial."""
 
+import gzip
 import os
+import re
 import secrets
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
-from .errors import StructpredError
+from .errors import StructpredError, warn
 
-__all__ = ["atomic_output", "find_files"]
+__all__ = [
+    "atomic_output",
+    "find_files",
+    "read_lines",
+    "read_text",
+    "report_skipped",
+    "stream_lines",
+]
+
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e|copying|notice|changelog|citation)(\.(txt|rst|cff))?"
+    r"|thumbs\.db|desktop\.ini|makefile|.*\.(md|py|pyc|sh|ipynb|md5|sha256)|.*~|~\$.*",
+    re.IGNORECASE,
+)
+_MOST_NAMED = 20
 
 
-def find_files(paths: Iterable[str | Path], suffixes: Collection[str] = ()) -> list[Path]:
+def find_files(
+    paths: Iterable[str | Path], suffixes: Collection[str] = (), *, beside: Collection[str] = ()
+) -> list[Path]:
     """The files named, and those in the folders named, at any depth and in sorted order.
 
-    Within folders, hidden files are skipped, as are those without one of the lower-case `suffixes`.
+    Args:
+        paths: Files and folders. A missing one, or a folder with nothing to take, is an error.
+        suffixes: Those of the files to take from a folder, in lower case and with the dot. By
+            default all are taken but the hidden ones. Other files go to `report_skipped`.
+        beside: The suffixes of files that the caller expects there too, which are not reported.
     """
     found = []
     for path in map(Path, paths):
@@ -24,13 +47,71 @@ def find_files(paths: Iterable[str | Path], suffixes: Collection[str] = ()) -> l
         if not path.is_dir():
             found.append(path)
             continue
-        inside = sorted(f for f in _visible(path) if not suffixes or f.suffix.lower() in suffixes)
-        if not inside:
-            raise StructpredError(
-                f"{path} holds no {' or '.join(sorted(suffixes)) or 'visible'} files"
-            )
-        found += inside
+        visible = sorted(_visible(path))
+        taken = [f for f in visible if not suffixes or f.name.lower().endswith(tuple(suffixes))]
+        kinds = " or ".join(sorted(suffixes)) or "visible"
+        if not taken:
+            others = f", only {_listed(visible)}" if visible else ""
+            raise StructpredError(f"{path} holds no {kinds} files{others}")
+        if len(taken) < len(visible):
+            expected = (*suffixes, *beside)
+            others_left = (file for file in visible if not file.name.lower().endswith(expected))
+            report_skipped(others_left, f"only {kinds} files are read")
+        found += taken
     return found
+
+
+def report_skipped(files: Iterable[Path], reason: str) -> None:
+    """Warns that files were passed over, unless they are plainly not data, as a README is.
+
+    Args:
+        files: Those that were not read.
+        reason: Why, as in "they hold no trees".
+    """
+    if data := [file for file in files if not _NOT_DATA.fullmatch(file.name)]:
+        warn(f"skipped {_listed(data)}: {reason}")
+
+
+def read_text(path: Path) -> str:
+    """The whole of a file that `read_lines` can read."""
+    return "".join(read_lines(path))
+
+
+def read_lines(path: Path, limit: int = -1) -> Iterator[str]:
+    """The lines of a UTF-8 file, gzipped if it is named `.gz`, each ending in a line feed.
+
+    Args:
+        path: The file. A byte-order mark is dropped, and an error names the line that is not text.
+        limit: A line of more characters comes in pieces. By default, lines come whole.
+    """
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            yield from stream_lines(file, str(path), limit)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise StructpredError(f"{path} is a damaged gzip file: {error}") from None
+
+
+def stream_lines(stream: TextIO, name: str, limit: int = -1) -> Iterator[str]:
+    """As `read_lines`, for an open stream such as `Sources.stdin`, which errors call `name`."""
+    number = 1
+    try:
+        while (line := stream.readline(limit)) and "\0" not in line:
+            yield line
+            number += line.endswith("\n")
+        if not line:
+            return
+    except UnicodeDecodeError as error:
+        number += len((error.object[: error.start] + b".").splitlines()) - 1  # it decodes ahead
+    raise StructpredError(f"{name}, line {number} is not UTF-8 text: save it in that encoding")
+
+
+def _listed(files: list[Path]) -> str:
+    # One of each kind first, so that thousands of sidecar files cannot hide a lost photo.
+    first_of_kind = {file.suffix.lower(): file for file in reversed(files)}.values()
+    named = sorted(list(dict.fromkeys([*first_of_kind, *files]))[:_MOST_NAMED])
+    rest = len(files) - len(named)
+    return ", ".join(map(str, named)) + (f" and {rest:,} more" if rest else "")
 
 
 def _visible(folder: Path) -> Iterator[Path]:
@@ -47,7 +128,10 @@ def _visible(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_output(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete."""
+    """A file that takes the place of `path` only once it is complete.
+
+    Use it in a `with` statement. If the block fails, what was at `path` stays.
+    """
     if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
         with path.open("wb") as stream:
             yield stream

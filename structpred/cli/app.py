@@ -2,16 +2,18 @@
 
 import os
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from structpred import __version__
-from structpred.errors import StructpredError
+from structpred.errors import StructpredError, StructpredWarning
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -69,6 +71,7 @@ def predict(
     tokenized: Annotated[
         bool, Option("--tokenized", help="Each line is one item's tokens.")
     ] = False,
+    lines: Annotated[bool, Option("--lines", help="Each line is one item of raw text.")] = False,
     format_name: Annotated[
         str | None, Option("--format", help="See `structpred info MODEL`.")
     ] = None,
@@ -87,7 +90,7 @@ def predict(
 
     opened = commands.open_model(model, settings or (), device.value, seed, remote=bool(scheduler))
     with cluster.connect(workers, scheduler, device.value) as client:
-        arguments = inputs or [], text or [], tokenized, format_name, output
+        arguments = inputs or [], text or [], tokenized, lines, format_name, output
         failures = commands.predict(opened, *arguments, [loading.find_model(model)], client)
     if failures:
         raise StructpredError(f"{failures} of the inputs failed; the rest are done")
@@ -248,11 +251,29 @@ def _add_plugin_commands(arguments: Sequence[str]) -> None:
                 raise
 
 
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Prints each of our own warnings once, without a file and line of code."""
+    show_other, said = warnings.showwarning, set()
+
+    def show(message: Warning | str, *place: Any) -> None:
+        if not isinstance(message, StructpredWarning):
+            show_other(message, *place)
+        elif str(message) not in said:
+            said.add(str(message))
+            print(f"warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings(action="always", category=StructpredWarning):
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
+
+
 def run(arguments: Sequence[str]) -> int:
     """Runs a command line, and returns its exit status."""
     try:
         _add_plugin_commands(arguments)
-        app(list(arguments), prog_name="structpred")
+        with _plain_warnings():
+            app(list(arguments), prog_name="structpred")
     except SystemExit as stop:
         return int(stop.code or 0)
     except StructpredError as error:

@@ -85,6 +85,7 @@ def predict(
     paths: Sequence[Path],
     texts: Sequence[str],
     tokenized: bool,
+    lines: bool,
     format_name: str | None,
     output: Path | None,
     protected: Sequence[Path],
@@ -98,7 +99,7 @@ def predict(
     piped = len(files) < len(paths) or not (paths or texts)
     stdin = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig") if piped else None
     inputs = [*protected, *find_files(files)]
-    items = model.read_items(Sources(files, texts, stdin, tokenized))
+    items = model.read_items(Sources(files, texts, stdin, tokenized, lines))
     if is_one_file(form, output):
         items = list(islice(items, 2))
         if len(items) > 1:

@@ -32,6 +32,7 @@ class Sources:
     texts: Sequence[str] = ()  # from --text
     stdin: TextIO | None = None  # where there are neither, or "-" is given; `.buffer` has bytes
     tokenized: bool = False
+    lines: bool = False
 
 
 @dataclass(frozen=True)

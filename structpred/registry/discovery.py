@@ -41,7 +41,7 @@ def plugins() -> list[Plugin]:
         plugin = Plugin(entry.name, entry.dist.name if entry.dist else entry.module)
         try:
             plugin.offers = _offers(entry.load())
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             plugin.error = _describe(error)
         found.append(plugin)
     return found
@@ -68,7 +68,7 @@ def get(kind: str, name: str) -> Any:
     offer = plugin.offers[kind][name]
     try:
         return pkgutil.resolve_name(offer) if isinstance(offer, str) else offer
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         message = f"the {kind} {name!r} of plugin {plugin.name} failed to load: {_describe(error)}"
         raise StructpredError(message) from error
 
@@ -95,5 +95,5 @@ def _offers(module: object) -> dict[str, dict[str, Any]]:
     return {kind: dict(found[0]) for kind, found in results.items() if found}
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".partition("\n")[0]

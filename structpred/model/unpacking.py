@@ -19,6 +19,7 @@ class Decoded(NamedTuple):
     merges: Merges
     labels: Array = None  # [nodes]: a class's number
     tags: Array = None  # [leaves]
+    span_probabilities: Array = None  # [merges], from a chart search
 
 
 class ForestBuilder:

@@ -50,7 +50,7 @@ class ForestBuilder:
 
     def add(self, trees: Array, batch: Batch, decoded: Decoded) -> None:
         """`batch` is on the host, and holds the inputs whose numbers are `trees`."""
-        forest, (merges, labels, tags) = self.forest, decoded
+        forest, (merges, labels, tags, _) = self.forest, decoded
         leaves, first_leaf = np.diff(batch.leaf_offsets), forest.offsets[trees]
         leaf_owner, merge_owner = batch.tree_of_leaf, np.repeat(np.arange(len(trees)), leaves - 1)
         leaf = np.arange(batch.n_leaves) - batch.leaf_offsets[leaf_owner]

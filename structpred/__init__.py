@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .modality.items import Item as Item
     from .modality.items import Sources as Sources
     from .modality.pretrained import EncoderFeaturizer as EncoderFeaturizer
+    from .modality.streaming import batches as batches
     from .modality.trees import TreeModality as TreeModality
     from .modality.trees import TreeSettings as TreeSettings
     from .model.estimator import Model as Model
@@ -54,6 +55,7 @@ _NAMES_BY_MODULE = {
     "structures.correct": ["CorrectTrees"],
     "decoders": ["Beam", "Decoder", "Greedy"],
     "errors": ["StructpredError", "StructpredWarning", "warn"],
+    "modality.streaming": ["batches"],
     "modality.pretrained": ["EncoderFeaturizer"],
     "modality.featurizer": ["Featurizer"],
     "registry.hooks": ["hookimpl"],

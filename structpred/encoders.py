@@ -83,7 +83,9 @@ class Encoder:
         return _image_settings(self.name, self.revision)
 
 
-def load_encoder(name: str, revision: str | None = None, *, gpu: bool = False) -> Encoder:
+def load_encoder(
+    name: str, revision: str | None = None, *, gpu: bool = False, depth: float = 1.0
+) -> Encoder:
     """Load an encoder by hub name or folder, once per process.
 
     Only safetensors weights are read, and no code from the encoder's repository is run.
@@ -92,6 +94,7 @@ def load_encoder(name: str, revision: str | None = None, *, gpu: bool = False) -
         name: Such as "facebook/dinov2-small", or a folder that holds its files.
         revision: On the hub a commit, branch or tag; for a folder, a digest of its weights.
         gpu: A wish: a PyTorch built without CUDA stays on the CPU.
+        depth: The share of its layers to load and run, from the bottom.
     """
     if not (find_spec("torch") and find_spec("transformers")):
         raise SetupError(
@@ -102,7 +105,7 @@ def load_encoder(name: str, revision: str | None = None, *, gpu: bool = False) -
 
     with _LOADING:
         name, revision = _pin(name, revision)
-        return _load(name, revision, gpu and torch.cuda.is_available())
+        return _load(name, revision, gpu and torch.cuda.is_available(), depth)
 
 
 def to_array(tensor: Any, xp: Any) -> Any:
@@ -132,11 +135,17 @@ def _pin(name: str, revision: str | None) -> tuple[str, str]:
 
 
 @cache
-def _load(name: str, revision: str, gpu: bool) -> Encoder:
+def _load(name: str, revision: str, gpu: bool, depth: float) -> Encoder:
     import torch
-    from transformers import AutoModel
+    from transformers import AutoConfig, AutoModel
 
-    read = partial(AutoModel.from_pretrained, name, **_pinned(revision), use_safetensors=True)
+    def read(**where: Any) -> Any:
+        where |= _pinned(revision)
+        config = AutoConfig.from_pretrained(name, **where)
+        if depth < 1:
+            config.num_hidden_layers = max(1, round(depth * config.num_hidden_layers))
+        return AutoModel.from_pretrained(name, config=config, use_safetensors=True, **where)
+
     network = _fetch(name, read)
     network.to("cuda" if gpu else "cpu", torch.float32).eval().requires_grad_(False)
     return Encoder(name, revision, network, gpu)

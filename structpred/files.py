@@ -1,20 +1,22 @@
 """Finding and reading input files, and writing outputs so that none is ever partial."""
 
 import gzip
+import hashlib
 import os
 import re
 import secrets
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from .errors import StructpredError, warn
 
 __all__ = [
     "atomic_output",
     "find_files",
+    "fingerprint",
     "read_lines",
     "read_text",
     "report_skipped",
@@ -104,6 +106,31 @@ def stream_lines(stream: TextIO, name: str, limit: int = -1) -> Iterator[str]:
     except UnicodeDecodeError as error:
         number += len((error.object[: error.start] + b".").splitlines()) - 1  # it decodes ahead
     raise StructpredError(f"{name}, line {number} is not UTF-8 text: save it in that encoding")
+
+
+def fingerprint(value: Any) -> Hashable:
+    """What equal items have in common, so that repeats in data can be found.
+
+    Args:
+        value: A file's `Path` or bytes, an array, a list, a hashable value, or an object with a
+            `fingerprint` attribute. Any other object is equal only to itself.
+    """
+    if (own := getattr(value, "fingerprint", None)) is not None:
+        return fingerprint(own)
+    if isinstance(value, Path) and value.is_file():
+        with value.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).digest()
+    if hasattr(value, "tobytes"):
+        return getattr(value, "shape", None), fingerprint(value.tobytes())
+    if isinstance(value, list | tuple):
+        return tuple(part if type(part) is str else fingerprint(part) for part in value)
+    try:
+        hash(value)
+    except TypeError:
+        return type(value), id(value)
+    return value  # type: ignore[no-any-return]
 
 
 def _listed(files: list[Path]) -> str:

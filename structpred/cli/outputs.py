@@ -42,7 +42,8 @@ def writing(form: Format, output: Path | None, inputs: Sequence[Path]) -> Iterat
 
         def write(item: Item, content: str | bytes | None) -> None:
             nonlocal before
-            content = form.missing if content is None else content
+            if content is None:
+                content = form.missing(item) if callable(form.missing) else form.missing
             if content is not None:
                 stream.write(before + as_bytes(content) + b"\n")
                 before = as_bytes(form.separator)

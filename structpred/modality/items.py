@@ -7,30 +7,53 @@ from typing import Any, Literal, NamedTuple, TextIO
 
 
 class Example(NamedTuple):
-    """An item with its right answer."""
+    """An item with its right answer.
+
+    Attributes:
+        item: What `predict` takes. Examples of equal items stay together when data is split:
+            texts, arrays, files of the same content, or objects with the same `fingerprint`.
+        reference: What the metric compares a prediction with.
+        name: For messages, such as "train.mrg:12".
+        group: Examples of one group stay together too.
+        split: Where the data set itself says.
+    """
 
     item: Any
     reference: Any
-    name: str = ""  # for messages, such as "train.mrg:12"
-    group: str | None = None  # examples of one group stay together when data is split
-    split: Literal["train", "dev", "test"] | None = None  # where the data set itself says
+    name: str = ""
+    group: str | None = None
+    split: Literal["train", "dev", "test"] | None = None
 
 
 class Item(NamedTuple):
-    """Something to predict for."""
+    """Something to predict for.
 
-    value: Any  # or a StructpredError, for an item that could not be read
-    name: str  # for messages, such as "notes.txt:3"
-    stem: str | None = None  # names its output file; by default, its number does
+    Attributes:
+        value: What `predict` takes, or a `StructpredError` for an item that could not be read.
+        name: For messages, such as "notes.txt:3".
+        stem: Names its output file. By default, its number does.
+    """
+
+    value: Any
+    name: str
+    stem: str | None = None
 
 
 @dataclass(frozen=True)
 class Sources:
-    """The inputs that a command was given."""
+    """The inputs that a command was given.
 
-    paths: Sequence[Path] = ()  # files and folders
-    texts: Sequence[str] = ()  # from --text
-    stdin: TextIO | None = None  # where there are neither, or "-" is given; `.buffer` has bytes
+    Attributes:
+        paths: Files and folders.
+        texts: Each `--text`.
+        stdin: Given where there are neither, or "-" is among the paths. Its `buffer` has bytes.
+        tokenized: Whether each line is one item's tokens.
+        lines: Whether each line is one item of raw text.
+    """
+
+    paths: Sequence[Path] = ()
+    texts: Sequence[str] = ()
+    stdin: TextIO | None = None
     tokenized: bool = False
     lines: bool = False
 
@@ -39,13 +62,20 @@ class Sources:
 class Format:
     """A way to write predictions.
 
-    With a `suffix`, each prediction is a file of its own. Otherwise all go to one stream, each
-    ending in a newline, and `missing` keeps the place of an item that failed.
+    Attributes:
+        render: From a prediction to its text or bytes.
+        suffix: With one, such as ".png", each prediction is a file of its own. Otherwise all go
+            to one stream, each ending in a newline.
+        missing: Keeps the place in the stream of an item that failed: a text, a function of the
+            `Item`, or None for nothing.
+        header: Opens the stream.
+        separator: Stands between two predictions.
+        footer: Closes the stream.
     """
 
     render: Callable[[Any], str | bytes]
     suffix: str | None = None
-    missing: str | None = ""  # None writes nothing
+    missing: str | Callable[[Item], str] | None = ""
     header: str = ""
     separator: str = ""
     footer: str = ""

@@ -1,6 +1,7 @@
 """Featurizers on a frozen Hugging Face encoder, which a model must find again."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,12 +40,13 @@ class EncoderFeaturizer(Featurizer):
     def load_encoder(self, device: Device = "auto") -> Encoder:
         """The encoder, on the GPU if `device` and PyTorch allow. It is loaded once per process."""
         gpu, pin = get_backend(device).name == "cuda", self._pin
+        load = partial(load_encoder, gpu=gpu, depth=self.encoder_depth())
         if pin and pin.setting == self.encoder:
-            return load_encoder(pin.name, pin.revision, gpu=gpu)
+            return load(pin.name, pin.revision)
         if pin is None or pin.fingerprint is None:
-            encoder = load_encoder(self.encoder, pin.revision if pin else self.revision, gpu=gpu)
+            encoder = load(self.encoder, pin.revision if pin else self.revision)
         else:
-            encoder = load_encoder(self.encoder, gpu=gpu)
+            encoder = load(self.encoder)
             if not math.isclose(encoder.fingerprint, pin.fingerprint, rel_tol=1e-10):
                 raise SetupError(
                     f"the encoder {self.encoder} has other weights than {pin.name}, "
@@ -52,6 +54,10 @@ class EncoderFeaturizer(Featurizer):
                 )
         self._pin = _Pin(self.encoder, encoder.name, encoder.revision, encoder.fingerprint)
         return encoder
+
+    def encoder_depth(self) -> float:
+        """The share of the encoder's layers that is run. Override it to stop below the top."""
+        return 1.0
 
     def pinned_encoder(self) -> tuple[str, str]:
         """The encoder's full name and revision. A trained model need not load it to tell."""

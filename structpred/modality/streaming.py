@@ -42,8 +42,8 @@ def predict_items(
 
     A `live` source, such as a pipe, is answered whenever it pauses.
     """
-    batches = (_live_batches if live else _batches)(items, model.batch_size)
-    for batch, results in _run(partial(_predict, format_name), model, batches, client):
+    batched = (_live_batches if live else batches)(items, model.batch_size)
+    for batch, results in _run(partial(_predict, format_name), model, batched, client):
         yield from zip(batch, results, strict=True)
 
 
@@ -51,7 +51,7 @@ def count_examples(
     model: Predicting, examples: Sequence[Example], client: Any
 ) -> Iterator[dict[str, Any]]:
     return (
-        counts for _, counts in _run(_count, model, _batches(examples, model.batch_size), client)
+        counts for _, counts in _run(_count, model, batches(examples, model.batch_size), client)
     )
 
 
@@ -91,12 +91,12 @@ def named(name: str, error: Exception) -> str:
 
 
 def _run(
-    work: Work, model: Any, batches: Iterable[list[T]], client: Any
+    work: Work, model: Any, batched: Iterable[list[T]], client: Any
 ) -> Iterator[tuple[list[T], Any]]:
     """Does `work` on a few batches ahead of the reader. An empty batch asks for all results."""
     with _submitting(work, model, client) as (submit, ahead):
         pending: deque[tuple[list[T], Any]] = deque()
-        for batch in _then_empty(batches):
+        for batch in _then_empty(batched):
             if batch:
                 pending.append((batch, submit(batch)))
             while len(pending) > (ahead if batch else 0):
@@ -104,9 +104,9 @@ def _run(
                 yield done, future.result()
 
 
-def _then_empty(batches: Iterable[list[T]]) -> Iterator[list[T]]:
+def _then_empty(batched: Iterable[list[T]]) -> Iterator[list[T]]:
     try:
-        yield from batches
+        yield from batched
     except (StructpredError, OSError, UnicodeError):
         yield []  # what was read before the fault is still answered
         raise
@@ -127,7 +127,8 @@ def _submitting(work: Work, model: Any, client: Any) -> Iterator[tuple[Callable[
         executor.shutdown(wait=False, cancel_futures=True)
 
 
-def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """The items in lists of `size`, read lazily. The last may be shorter."""
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch

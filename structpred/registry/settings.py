@@ -11,6 +11,8 @@ from structpred.errors import StructpredError, unknown
 
 from . import discovery
 
+TRAINING_KINDS = ("loss", "trainer")  # the parts that a model can predict without
+
 T = TypeVar("T")
 _CHANGEABLE = "changeable after training"
 Changeable: TypeAlias = Annotated[T, _CHANGEABLE]
@@ -22,7 +24,11 @@ marked cannot be swapped, but those of its own settings that are marked can chan
 
 
 class Settings(pydantic.BaseModel):
-    """Immutable, and strict about unknown keys."""
+    """A pydantic model that is immutable, and strict about unknown keys.
+
+    A subclass declares each setting as a field with a default. A trained model refuses another
+    value for it, unless the field is marked `Changeable`.
+    """
 
     model_config = pydantic.ConfigDict(
         extra="forbid",
@@ -35,8 +41,10 @@ class Settings(pydantic.BaseModel):
     def updated(self, *layers: Mapping[str, Any]) -> Self:
         """A copy with each layer of changes applied in turn.
 
-        A key is a field, a dotted path such as "trainer.epochs", or a nested field's name alone
-        where that is unambiguous. A component is chosen by its name, as in {"decoder": "beam"}.
+        Args:
+            layers: A key is a field, a dotted path such as "trainer.epochs", or a nested field's
+                name alone where that is unambiguous. A part is chosen by its name, as in
+                `{"decoder": "beam"}`.
         """
         result = self
         for layer in layers:
@@ -58,8 +66,12 @@ class Settings(pydantic.BaseModel):
 
     def to_state(self) -> dict[str, Any]:
         """JSON values, from which `updated` rebuilds these settings."""
-        state = self.model_dump(mode="json")
-        return state | {name: part.to_state() for name, part in self if isinstance(part, Settings)}
+        parts = {name: part.to_state() for name, part in self if isinstance(part, Settings)}
+        state = self.model_dump(mode="json", exclude=set(parts), fallback=self._unsaveable)
+        return {name: (state | parts)[name] for name, _ in self if name in state or name in parts}
+
+    def _unsaveable(self, value: Any) -> Any:
+        raise StructpredError(f"the setting {value!r} cannot be saved: it is no JSON value")
 
     def _changed(self, changes: Mapping[str, Any]) -> Self:
         values, fields = dict(self), type(self).model_fields
@@ -127,7 +139,18 @@ class Component(Settings):
     kind: ClassVar[str]
 
     def to_state(self) -> dict[str, Any]:
-        return {"name": discovery.name_of(self.kind, type(self)), **super().to_state()}
+        try:
+            name = discovery.name_of(self.kind, type(self))
+        except StructpredError:
+            if self.kind not in TRAINING_KINDS:
+                raise
+            name = f"{type(self).__module__}.{type(self).__qualname__}"  # only for the record
+        return {"name": name, **super().to_state()}
+
+    def _unsaveable(self, value: Any) -> Any:
+        if self.kind in TRAINING_KINDS:
+            return getattr(value, "__qualname__", type(value).__qualname__)
+        return super()._unsaveable(value)
 
 
 def read_settings_file(path: Path) -> dict[str, Any]:

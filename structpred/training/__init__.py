@@ -2,6 +2,6 @@
 
 from .gradients import Objective
 from .loop import minimize
-from .splits import hold_out
+from .splits import hold_out, report_overlap
 
-__all__ = ["Objective", "hold_out", "minimize"]
+__all__ = ["Objective", "hold_out", "minimize", "report_overlap"]

@@ -66,9 +66,10 @@ class TreeNetwork(Layer):
 
     def decode(self, run: Pass, batch: Batch) -> Decoded:
         (search, wide), _ = self(run, batch)
-        merges = self.settings.decoder.decode(search).merges
-        labels = self.label(run, merges.vectors)[0].argmax(axis=1) if self.label else None
-        return Decoded(merges, labels, self.tag(run, wide)[0].argmax(axis=1) if self.tag else None)
+        found = self.settings.decoder.decode(search)
+        labels = self.label(run, found.merges.vectors)[0].argmax(axis=1) if self.label else None
+        tags = self.tag(run, wide)[0].argmax(axis=1) if self.tag else None
+        return Decoded(found.merges, labels, tags, found.span_probabilities)
 
     def objective(self, run: Pass, shard: Shard) -> float:
         """The loss of a shard. Its gradient is added to the pass."""

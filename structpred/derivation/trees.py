@@ -1,0 +1,96 @@
+"""The trees that a decoder found, as a loss sees them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from structpred.backend import Array
+from structpred_kernels.records import Merges, Pairs, Tally
+
+from .search import Search, owners
+
+
+class NodeGroups(NamedTuple):
+    """How the nodes of a derivation lie in the correct groups. Void leaves count for nothing.
+
+    Attributes:
+        group: [nodes]: the group that a node mostly belongs to, as in `Search.groups`, or -1.
+            A parent takes it from the child that has more of its own group.
+        purity: [nodes]: the share of the node's size that is known to be in that group.
+        size: [nodes]: the summed size of its leaves.
+    """
+
+    group: Array
+    purity: Array
+    size: Array
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """One tree for each input of a batch, and in training the pairs scored on the way.
+
+    A *merge* is an inner node of a tree. A *pair* is two regions that touched at some step,
+    whether or not they were merged. Arrays are on the search's device.
+
+    Attributes:
+        merges: `children` [merges, 2], `scores` [merges] and `vectors` [nodes, width]. The score
+            is minus infinity where two components of a graph are joined.
+        pairs: `children` [pairs, 2], and `node` [pairs]: the node that a pair became, or -1.
+        pair_of_edge: [edges]: the first pair that lies across each edge. With a decoder that
+            `pools_regions`, that is the pair of the edge's two leaves.
+        search: The search that these trees answer.
+        span_probabilities: [merges], from a chart alone: the share of all trees' weight that has
+            each merge's span.
+    """
+
+    merges: Merges
+    pairs: Pairs
+    pair_of_edge: Array
+    search: Search = None  # type: ignore[assignment]
+    span_probabilities: Array = None
+
+    def _replace(self, **changes: Any) -> "Derivation":
+        return replace(self, **changes)
+
+    @cached_property
+    def merge_scores(self) -> Array:
+        """[merges]: each merge's score, with 0 where components are joined."""
+        return self.search.backend.xp.where(self.is_join, 0, self.merges.scores)
+
+    @cached_property
+    def tree_scores(self) -> Array:
+        """[trees]: the sum of each tree's merge scores."""
+        return self.search.sum_by_tree(self.merge_scores)
+
+    @cached_property
+    def is_join(self) -> Array:
+        """[merges]: whether a merge joins two components, which the network does not score."""
+        return self.merges.scores == -float("inf")
+
+    @property
+    def wrong(self) -> Array:
+        """[merges]: 1 where a merge is in no correct tree, and otherwise 0."""
+        return self.merges.wrong
+
+    @cached_property
+    def pair_scores(self) -> Array:
+        """[pairs]: each pair's score."""
+        return self.pairs.hidden @ self.search.network.score
+
+    @cached_property
+    def tree_of_pair(self) -> Array:
+        """[pairs]: the input that each pair belongs to."""
+        return owners(self.search.backend, self.pairs.offsets, len(self.pairs.node))
+
+    @cached_property
+    def node_groups(self) -> NodeGroups:
+        """The correct group that each node mostly belongs to, and how purely."""
+        tally = self._tally
+        purity = tally.major_size / self.search.backend.xp.maximum(tally.size, 1e-30)
+        return NodeGroups(tally.major, purity, tally.size)
+
+    @cached_property
+    def _tally(self) -> Tally:
+        backend, batch = self.search.backend, self.search.batch
+        children = self.merges.children
+        return self.search._correct.tally(backend, batch.leaf_offsets, batch.sizes, children)

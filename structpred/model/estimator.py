@@ -71,7 +71,7 @@ class Model:
         """
         inputs, correct = _listed(inputs), _listed(correct)
         fitting.check_examples(inputs, correct)
-        if self.warm_start and self.__sklearn_is_fitted__():
+        if self.warm_start and self.is_fitted:
             start = fitting.continued(self.predictor_, self.settings, inputs, correct, self.seed)
         else:
             start = fitting.untrained(self.settings, inputs, correct, self.seed, lookups)
@@ -125,6 +125,11 @@ class Model:
         return agreement(self.predict(inputs), correct)[1]
 
     @property
+    def is_fitted(self) -> bool:
+        """Whether the model has weights, from `fit` or from a file."""
+        return hasattr(self, "predictor_")
+
+    @property
     def classes_(self) -> Array:
         return self._predictor().class_array
 
@@ -154,12 +159,12 @@ class Model:
         )
 
     def _predictor(self) -> Predictor:
-        if not self.__sklearn_is_fitted__():
+        if not self.is_fitted:
             raise StructpredError("this model is not fitted yet: call fit first")
         return self.predictor_
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "predictor_")
+        return self.is_fitted
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags

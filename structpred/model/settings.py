@@ -8,7 +8,7 @@ from pydantic import Field
 from structpred.decoders import Beam, Decoder, Greedy
 from structpred.errors import StructpredError
 from structpred.losses import Loss, MergeLoss, StructuredMargin
-from structpred.registry.settings import Settings
+from structpred.registry.settings import Changeable, Settings
 from structpred.structures.batch import Layout
 from structpred.training.trainers import Adam, Trainer
 
@@ -23,10 +23,10 @@ _AMPLE_LEAVES = 20_000  # with less data, dropout rises until there is 40 times 
 class ModelSettings(Settings):
     """None leaves the choice to the training data. docs/settings.md explains each."""
 
-    decoder: Decoder | None = None
-    loss: Loss | None = None
-    trainer: Trainer = Field(default_factory=Adam)
-    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
+    decoder: Changeable[Decoder | None] = None
+    loss: Changeable[Loss | None] = None
+    trainer: Changeable[Trainer] = Field(default_factory=Adam)
+    threshold: Changeable[Annotated[float, Field(ge=0, le=1)]] = 0.5
 
     width: Width | None = None
     activation: Literal["tanh", "sigmoid"] = "tanh"
@@ -41,13 +41,13 @@ class ModelSettings(Settings):
     hidden: EvenWidth | None = None
     clip: Annotated[float, Field(gt=0)] = 8.0
 
-    dropout: Rate | None = None
-    input_dropout: Rate | None = None
-    lookup_dropout: Rate = 0.15
-    label_weight: Annotated[float, Field(ge=0)] = 1.0
-    shard_leaves: Annotated[int, Field(ge=1)] = 400
-    holdout: Rate = 0.1
-    precision: Literal["float32", "float16"] = "float32"
+    dropout: Changeable[Rate | None] = None
+    input_dropout: Changeable[Rate | None] = None
+    lookup_dropout: Changeable[Rate] = 0.15
+    label_weight: Changeable[Annotated[float, Field(ge=0)]] = 1.0
+    shard_leaves: Changeable[Annotated[int, Field(ge=1)]] = 400
+    holdout: Changeable[Rate] = 0.1
+    precision: Changeable[Literal["float32", "float16"]] = "float32"
 
     def resolved(self, layout: Layout, grouped: bool, leaves: float = math.inf) -> "Resolved":
         """These settings with every choice made for data of so many leaves, and checked."""

@@ -17,6 +17,7 @@ LARGEST = 1e37  # differences of features must fit in float32
 class Input:
     """The base of `Graph` and `Chain`. Subclass either to carry more with an input."""
 
+    is_chain = False
     features: Array  # [leaves, any]
     lookups: NDArray[np.int32]  # [leaves, any]
     edges: NDArray[np.int32]  # [edges, 2], each pair once
@@ -66,6 +67,8 @@ class Chain(Input):
     `features` is [leaves, any]. `lookups` is [leaves, any]: ids of learned vectors, which are
     summed; 0 is "unknown". `edge_features` has a row for each gap.
     """
+
+    is_chain = True
 
     def __init__(
         self,

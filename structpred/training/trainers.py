@@ -31,6 +31,8 @@ class Problem(Protocol):
 
 class Trainer(Component):
     kind: ClassVar[str] = "trainer"
+    line_search: ClassVar[bool] = False
+    """Whether it searches along lines, so that losses must leave out what jumps as weights move."""
 
     @abstractmethod
     def count_epochs(self, n_shards: int) -> int: ...
@@ -113,6 +115,8 @@ class LBFGS(Trainer):
     The paper's losses have kinks and jumps, at which a line search can stall. It then starts
     afresh from where it is, for as long as that makes progress.
     """
+
+    line_search: ClassVar[bool] = True
 
     epochs: Count = 200
     l2: Annotated[float, Field(ge=0)] = 1e-3  # the paper's lambda

@@ -77,7 +77,7 @@ def test_the_preset_pins_its_encoder_which_may_move(encoder, train_folder, test_
     assert loaded.evaluate(examples) == model.evaluate(examples)
     assert loaded.describe()["encoder"] == {"name": str(moved), "revision": revision}
     other = save_encoder(tmp_path / "other", transformers.Dinov2Config(**LAYERS, mlp_ratio=2))
-    with pytest.raises(sp.StructpredError, match="has changed since"):
+    with pytest.raises(sp.StructpredError, match="has other weights"):
         sp.load(tmp_path / "model", encoder=other).evaluate(examples)
 
 

@@ -44,8 +44,8 @@ class SceneGraph(sp.Graph):
 class RegionFeatures(sp.Featurizer):
     """Color, texture, place and shape of superpixels. docs/vision.md explains the settings."""
 
-    superpixels: Method | Literal["given"] = "felzenszwalb"
-    leaves: Annotated[int, Field(ge=2, le=10_000)] = 160
+    superpixels: sp.Changeable[Method | Literal["given"]] = "felzenszwalb"
+    leaves: sp.Changeable[Annotated[int, Field(ge=2, le=10_000)]] = 160
     working_pixels: Annotated[int, Field(ge=256, le=4_000_000)] = 80_000
     texture_scales: Annotated[int, Field(ge=1, le=len(REDUCTIONS))] = 2
     textons: Annotated[int, Field(ge=0, le=256)] = 48

@@ -11,7 +11,7 @@ from PIL import Image
 from pydantic import Field
 
 import structpred as sp
-from structpred.encoders import Encoder, load_encoder, to_array
+from structpred.encoders import to_array
 from structpred_vision.images import Photo, Size
 from structpred_vision.regions import RegionGraph, histograms
 
@@ -35,46 +35,23 @@ class PatchGraph(sp.Graph):
         self.size = size  # of the upright image: width, height
 
 
-class EncodedImages(sp.Featurizer):
+class EncodedImages(sp.EncoderFeaturizer):
     """What the featurizers with an encoder share. The whole image is scaled to a square."""
 
-    encoder: str = "facebook/dinov2-small"
-    revision: str | None = None
+    encoder: sp.Changeable[str] = "facebook/dinov2-small"
     resolution: Resolution = 224
-
-    _pinned: tuple[str, str, str] | None = None  # the setting, and its full name and revision
 
     def read(self, item: Any) -> Image.Image:
         """The upright RGB picture, at a modest size."""
         return self._read(item)[0]
 
-    def state(self) -> dict[str, Any]:
-        encoder = self._pinned or (self.encoder, *self._identity(self._load(gpu=False)))
-        return {**super().state(), "encoder": list(encoder)}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        setting, name, revision = map(str, state["encoder"])
-        self._pinned = setting, name, revision
-
     def _read(self, item: Any) -> tuple[Image.Image, Size]:
         return Photo.of(item).read(max(_READ_PIXELS, 2 * self.resolution**2))
-
-    @staticmethod
-    def _identity(encoder: Encoder) -> tuple[str, str]:
-        return encoder.name, encoder.revision
-
-    def _load(self, gpu: bool) -> Encoder:
-        setting, name, revision = self._pinned or (self.encoder, self.encoder, self.revision)
-        # A changed setting says where the same weights have moved to.
-        encoder = load_encoder(name if setting == self.encoder else self.encoder, revision, gpu=gpu)
-        self._pinned = self.encoder, *self._identity(encoder)
-        return encoder
 
     def _encode(self, items: Sequence[Any], device: Device) -> Iterator[tuple[Any, Any, Size]]:
         """For each item, its [rows, columns, width] patches, its summary and its size."""
         backend = sp.get_backend(device)
-        encoder = self._load(gpu=backend.name == "cuda")
+        encoder = self.load_encoder(device)
         encoder = replace(
             encoder, network=getattr(encoder.network, "vision_model", encoder.network)
         )
@@ -132,7 +109,7 @@ class PretrainedRegionFeatures(EncodedImages, RegionFeatures):
     def _graphs(
         self, photos: list[Photo], boosters: list[list[int]], device: Device
     ) -> list[SceneGraph]:
-        self._load(gpu=sp.get_backend(device).name == "cuda")  # a wrong name fails at once
+        self.load_encoder(device)  # a wrong name fails at once
         graphs, xp = super()._graphs(photos, boosters, device), sp.get_backend(device).xp
         for graph, (patches, _, _) in zip(graphs, self._encode(photos, device), strict=True):
             rows, columns, width = patches.shape

@@ -16,7 +16,7 @@ from skimage import graph, segmentation
 
 import structpred as sp
 from structpred_vision.data.folders import find_images
-from structpred_vision.outputs.formats import png
+from structpred_vision.outputs.drawing import png
 from structpred_vision.regions import RegionGraph
 
 

@@ -125,7 +125,7 @@ def test_names_stay_text_in_the_page(model, tmp_path):
     parsed.legend = Legend(names={0: "</script><b>"})
     text = page(parsed)
     data = json.loads(re.search('application/json">(.*?)</script>', text)[1])
-    assert "</script><b>" in {node["label"] for node in data["nodes"]}
+    assert "</script><b>" in dict(data["legend"])
     assert not re.search(f"<i>|<b>|https?:|{re.escape(str(tmp_path))}", text)
 
 

@@ -19,7 +19,8 @@ from .features.featurizers import RegionFeatures, SceneGraph
 from .images import IMAGE_SUFFIXES, Photo
 from .metrics import SceneMetric, confusion, correct_trees, pixel_figures
 from .neighbors import contact_sheet, nearest_regions
-from .outputs.formats import FORMATS, png
+from .outputs.drawing import png
+from .outputs.formats import FORMATS
 from .presets import PRESETS
 from .regions import loops
 from .scene import Scene
@@ -80,13 +81,22 @@ class Vision(sp.TreeModality[VisionSettings]):
     def interpret(self, item: Any, tree: sp.Tree) -> Scene:
         graph, classifier = tree.input, self.scene_classifier
         assert isinstance(graph, SceneGraph)
+        chances = self.model.label_probabilities(tree.vectors)
         if self.settings.smoothing and tree.calibrated:
             # A region is easier to name than its parts, as far as they really belong to it.
-            chances = self.model.label_probabilities(tree.vectors)
             loops.pass_down(tree.children, self.settings.smoothing * tree.scores, chances)
             tree = replace(tree, labels=self.model.classes_[chances.argmax(axis=1)])
         scene_type = classifier.predict(self._scene_vector(tree)) if classifier else None
-        return Scene(tree, graph.segments, graph.size, Photo.of(item), self.legend, scene_type)
+        return Scene(
+            tree,
+            graph.segments,
+            graph.size,
+            Photo.of(item),
+            self.legend,
+            self.model.classes_,
+            chances,
+            scene_type,
+        )
 
     def predict(self, items: Sequence[Any]) -> Sequence[Scene]:
         if isinstance(items, str | Path | np.ndarray) and np.ndim(items) < 4:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
+from .outputs.drawing import fitted, font_for
 from .scene import Scene
 
 _QUERIES = 6
@@ -17,6 +18,8 @@ _BACKGROUND = "#404040"
 
 
 class Region(NamedTuple):
+    """A node of a scene's tree, and how far its vector is from a query's."""
+
     scene: Scene
     node: int
     distance: float = 0.0
@@ -54,7 +57,7 @@ def contact_sheet(rows: list[list[Region]]) -> Image.Image:
     """Like the paper's Figure 5: each region cut out, with its query at the left."""
     across, down = _TILE + _GAP, _TILE + _CAPTION + _GAP
     sheet = Image.new("RGB", (len(rows[0]) * across + 3 * _GAP, len(rows) * down + _GAP), "white")
-    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(11)
+    draw = ImageDraw.Draw(sheet)
     draw.line((across + _GAP, 0, across + _GAP, sheet.height), "gray")
     for y, row in enumerate(rows):
         for x, (scene, node, distance) in enumerate(row):
@@ -62,9 +65,8 @@ def contact_sheet(rows: list[list[Region]]) -> Image.Image:
             sheet.paste(_tile(scene, node), (left, top))
             name = getattr(scene.photo.source, "name", "image")
             caption = f"{distance:.2f}  {name}" if x else scene.classes[scene.labels[node]]
-            while font.getlength(caption) > _TILE:
-                caption = caption[:-4] + "..."
-            draw.text((left, top + _TILE + 2), caption, "black", font)
+            font = font_for([caption], 11)
+            draw.text((left, top + _TILE + 2), fitted(caption, font, _TILE), "black", font)
     return sheet
 
 

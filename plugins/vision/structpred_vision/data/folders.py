@@ -49,7 +49,9 @@ class NamedFiles:
         self._files: dict[str, list[Path]] = {}
         if folder is not None:
             for path in find_files([folder], suffixes):
-                self._files.setdefault(name_key(path.relative_to(folder)), []).append(path)
+                self._files.setdefault(name_key(path.relative_to(folder), suffixes), []).append(
+                    path
+                )
 
     def names(self) -> list[str]:
         return sorted(self._files)
@@ -70,9 +72,10 @@ class NamedFiles:
         return path
 
 
-def name_key(path: Path | str) -> str:
+def name_key(path: Path | str, suffixes: Sequence[str] = ()) -> str:
+    """What matches an image with its masks: its path without case, or these or the usual types."""
     name = unicodedata.normalize("NFC", str(path)).casefold().replace("\\", "/")
-    while name.endswith((*IMAGE_SUFFIXES, *MASK_SUFFIXES)):  # a mask may be photo.jpg.png
+    while name.endswith((*IMAGE_SUFFIXES, *MASK_SUFFIXES, *suffixes, ".ome")):  # photo.jpg.png
         name = name.rpartition(".")[0]
     return name
 

@@ -1,54 +1,120 @@
-"""A scene's classes drawn over its picture."""
+"""Regions drawn over their picture, and the text beside them."""
+
+import colorsys
+import io
+import lzma
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from structpred_vision.images import MAX_PIXELS
-from structpred_vision.scene import Scene
+Color: TypeAlias = tuple[int, int, int]
+Font: TypeAlias = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 _OPACITY = 0.5
 _NARROWEST = 160  # so that a tiny picture's legend can be read
+_UNIFONT_PIXELS = 16  # its glyphs are drawn on a grid of this height
 
 
-def overlay(scene: Scene) -> Image.Image:
-    """The full-size picture tinted by class, with outlines, above a legend."""
-    picture, (width, height) = scene.photo.read(MAX_PIXELS)
-    ids, numbers = np.unique(scene.labels[: scene.tree.n_leaves], return_inverse=True)
-    colors = np.array([scene.legend.color(label) for label in ids.tolist()], np.uint8)
-    classes = scene.paint(numbers.astype(np.uint8 if len(ids) <= 256 else np.uint16))
-    tinted = Image.blend(picture, Image.fromarray(colors.take(classes, axis=0)), _OPACITY)
-    reach, outline = 1 + max(width, height) // 1200, np.zeros(classes.shape, bool)
-    outline[reach:] = classes[reach:] != classes[:-reach]
-    outline[:, reach:] |= classes[:, reach:] != classes[:, :-reach]
+def png(image: Image.Image) -> bytes:
+    """`image` as a PNG file, with a photo compressed for speed."""
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", compress_level=1 if image.mode == "RGB" else 6)
+    return buffer.getvalue()
+
+
+def distinct_color(number: int) -> Color:
+    """A color for `number` that is far from those of nearby numbers."""
+    hue, shade = number * 0.618 % 1, number % 3
+    red, green, blue = colorsys.hsv_to_rgb(hue, 0.9 - shade / 5, 0.75 + shade / 8)
+    return int(255 * red), int(255 * green), int(255 * blue)
+
+
+def tint(
+    picture: Image.Image,
+    regions: NDArray[Any],
+    colors: Sequence[Color] | NDArray[np.uint8],
+    untinted: NDArray[np.bool_] | None = None,
+) -> Image.Image:
+    """Lays each region's color over a picture, and outlines the regions in white.
+
+    Args:
+        picture: In RGB.
+        regions: [height, width]: each pixel's row of `colors`.
+        colors: [regions, 3].
+        untinted: [height, width]: the pixels to leave as they are.
+    """
+    fill = Image.fromarray(np.asarray(colors, np.uint8).take(regions, axis=0))
+    tinted = Image.blend(picture, fill, _OPACITY)
+    if untinted is not None:
+        tinted.paste(picture, mask=Image.fromarray(untinted))
+    reach, outline = 1 + max(picture.size) // 1200, np.zeros(regions.shape, bool)
+    outline[reach:] = regions[reach:] != regions[:-reach]
+    outline[:, reach:] |= regions[:, reach:] != regions[:, :-reach]
     tinted.paste("white", mask=Image.fromarray(outline))
+    return tinted
 
-    legend = _legend(scene, max(width, _NARROWEST))
-    sheet = Image.new("RGB", (legend.width, height + legend.height), "white")
-    sheet.paste(tinted)
-    sheet.paste(legend, (0, height))
+
+def draw_objects(picture: Image.Image, ids: NDArray[Any]) -> Image.Image:
+    """Tints and outlines objects that have no classes.
+
+    Args:
+        picture: In RGB.
+        ids: [height, width]: each pixel's object, counted from 1. At 0 the picture stays as it is.
+    """
+    colors = [distinct_color(number) for number in range(int(ids.max()) + 1)]
+    return tint(picture, ids, colors, ids == 0)
+
+
+def above_legend(picture: Image.Image, entries: Sequence[tuple[str, Color | None]]) -> Image.Image:
+    """`picture` with a legend under it, whose `entries` are texts with a color or none."""
+    width = max(picture.width, _NARROWEST)
+    em = min(max(12, width // 42), max(12, picture.height // 10))
+    font = font_for([text for text, _ in entries], em)
+    em = round(getattr(font, "size", em))
+    placed, x, y = [], em // 2, picture.height + em // 2
+    for text, color in entries:
+        swatch = 1.3 * em if color else 0
+        text = fitted(text, font, width - em - swatch)
+        length = round(font.getlength(text) + swatch)
+        if x + length > width and x > em:
+            x, y = em // 2, y + 3 * em // 2
+        placed.append((text, color, x, y, swatch))
+        x += length + em
+    sheet = Image.new("RGB", (width, y + 3 * em // 2), "white")
+    sheet.paste(picture)
+    draw = ImageDraw.Draw(sheet)
+    for text, color, x, y, swatch in placed:
+        if color:
+            draw.rectangle((x, y, x + em, y + em), color)
+        draw.text((x + swatch, y + em / 2), text, "black", font, anchor="lm")
     return sheet
 
 
-def _legend(scene: Scene, width: int) -> Image.Image:
-    em = min(max(12, width // 42), max(12, scene.size[1] // 10))
-    font = ImageFont.load_default(em)
-    entries: list[tuple[str, tuple[int, int, int] | None]] = [
-        (f"{scene.legend.name(label)} {max(share, 0.01):.0%}", scene.legend.color(label))
-        for label, share in scene.shares().items()
-    ]
-    if scene.scene_type:
-        entries.insert(0, (f"{scene.scene_type}:", None))
-    places, x, y = [], em // 2, em // 2
-    for text, color in entries:
-        length = round(font.getlength(text) + (1.3 * em if color else 0))
-        if x + length > width and x > em:
-            x, y = em // 2, y + 3 * em // 2
-        places.append((x, y))
-        x += length + em
-    legend = Image.new("RGB", (width, y + 3 * em // 2), "white")
-    draw = ImageDraw.Draw(legend)
-    for (text, color), (x, y) in zip(entries, places, strict=True):
-        if color:
-            draw.rectangle((x, y, x + em, y + em), color)
-        draw.text((x + (1.3 * em if color else 0), y + em / 2), text, "black", font, anchor="lm")
-    return legend
+def font_for(texts: Sequence[str], pixels: int) -> Font:
+    """A font about so many `pixels` high that has the characters of all `texts`.
+
+    Pillow's own font has little but ASCII. GNU Unifont has the letters of all living scripts.
+    """
+    if all(text.isascii() for text in texts):
+        return ImageFont.load_default(pixels)
+    size = _UNIFONT_PIXELS * max(1, round(pixels / _UNIFONT_PIXELS))
+    return ImageFont.truetype(io.BytesIO(_unifont()), size)
+
+
+def fitted(text: str, font: Font, width: float) -> str:
+    """`text` on one line, cut short with dots if it is over `width` pixels long in `font`."""
+    text = " ".join(unicodedata.normalize("NFC", text[:200]).split())
+    while font.getlength(text) > width and len(text) > 4:
+        text = text[:-4] + "..."
+    return text
+
+
+@cache
+def _unifont() -> bytes:
+    return lzma.decompress(files(__package__).joinpath("unifont.otf.xz").read_bytes())

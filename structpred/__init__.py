@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from .training.trainers import Adam as Adam
     from .training.trainers import Trainer as Trainer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _NAMES_BY_MODULE = {
     "backend": ["get_backend"],

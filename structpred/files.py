@@ -38,6 +38,7 @@ def find_files(
 
     Args:
         paths: Files and folders. A missing one, or a folder with nothing to take, is an error.
+            A Zarr store, though it is a folder, counts as one file.
         suffixes: Those of the files to take from a folder, in lower case and with the dot. By
             default all are taken but the hidden ones. Other files go to `report_skipped`.
         beside: The suffixes of files that the caller expects there too, which are not reported.
@@ -46,7 +47,7 @@ def find_files(
     for path in map(Path, paths):
         if not path.exists():
             raise StructpredError(f"{path} does not exist")
-        if not path.is_dir():
+        if not path.is_dir() or _is_store(path.name):
             found.append(path)
             continue
         visible = sorted(_visible(path))
@@ -112,8 +113,8 @@ def fingerprint(value: Any) -> Hashable:
     """What equal items have in common, so that repeats in data can be found.
 
     Args:
-        value: A file's `Path` or bytes, an array, a list, a hashable value, or an object with a
-            `fingerprint` attribute. Any other object is equal only to itself.
+        value: A file's or folder's `Path`, bytes, an array, a list, a hashable value, or an
+            object with a `fingerprint` attribute. Any other object is equal only to itself.
     """
     if (own := getattr(value, "fingerprint", None)) is not None:
         return fingerprint(own)
@@ -122,6 +123,8 @@ def fingerprint(value: Any) -> Hashable:
             return hashlib.file_digest(file, "sha256").digest()
     if isinstance(value, bytes):
         return hashlib.sha256(value).digest()
+    if isinstance(value, Path) and value.is_dir():
+        return fingerprint(sorted(filter(Path.is_file, value.rglob("*"))))
     if hasattr(value, "tobytes"):
         return getattr(value, "shape", None), fingerprint(value.tobytes())
     if isinstance(value, list | tuple):
@@ -129,7 +132,7 @@ def fingerprint(value: Any) -> Hashable:
     try:
         hash(value)
     except TypeError:
-        return type(value), id(value)
+        return "object", id(value)
     return value  # type: ignore[no-any-return]
 
 
@@ -141,14 +144,20 @@ def _listed(files: list[Path]) -> str:
     return ", ".join(map(str, named)) + (f" and {rest:,} more" if rest else "")
 
 
+def _is_store(name: str) -> bool:
+    return name.lower().endswith(".zarr")
+
+
 def _visible(folder: Path) -> Iterator[Path]:
     hidden, seen = (".", "__MACOSX"), set()
     for place, folders, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(place))  # a link may lead back up
+        names += filter(_is_store, folders)
         folders[:] = [
             name
             for name in folders
-            if not name.startswith(hidden) and os.path.realpath(Path(place, name)) not in seen
+            if not (name.startswith(hidden) or _is_store(name))
+            and os.path.realpath(Path(place, name)) not in seen
         ]
         yield from (Path(place, name) for name in names if not name.startswith(hidden))
 

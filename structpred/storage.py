@@ -19,8 +19,10 @@ from .errors import StructpredError
 from .files import atomic_output
 
 State: TypeAlias = dict[str, Any]
+"""What a model or a part of it has learned: JSON values, with arrays anywhere among them."""
 
-FORMAT_VERSION = 1
+# Format 2 adds entries to format 1. Each part's `restore` fills in those that a state lacks.
+FORMAT_VERSION = 2
 _KEY = "structpred"
 
 

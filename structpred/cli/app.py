@@ -11,11 +11,22 @@ from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperGroup
 
 from structpred import __version__
 from structpred.errors import StructpredError, StructpredWarning
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EOFError as error:  # typer would take it for Ctrl-D, and print only "Aborted!"
+            raise StructpredError(f"a file is cut short: {error}") from error
+
+
 app = typer.Typer(
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -28,6 +39,13 @@ class DeviceName(StrEnum):
     auto = "auto"
     cpu = "cpu"
     cuda = "cuda"
+
+
+class SplitName(StrEnum):
+    train = "train"
+    dev = "dev"
+    test = "test"
+    all = "all"
 
 
 ModelName = Annotated[
@@ -43,6 +61,7 @@ Config = Annotated[Path | None, Option(help="A TOML file of settings.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 Device = Annotated[DeviceName, Option(help="auto uses a GPU where one works.")]
 Seed = Annotated[int, Option(min=0, help="Seeds all that is random.")]
+Split = Annotated[SplitName | None, Option(help="Of data that names its splits, the one to use.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Workers = Annotated[int | None, Option(min=1, help="Run on this many local Dask workers.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on your Dask cluster.")]
@@ -106,7 +125,15 @@ def train(
     config: Config = None,
     settings: Set = None,
     init: Annotated[str | None, Option(metavar="MODEL", help="Fine-tune this model.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on with an interrupted run.")] = False,
+    split: Split = None,
+    resume: Annotated[
+        bool | None,
+        Option(
+            "--resume/--fresh",
+            help="Insist on going on with an interrupted run, or discard it.",
+            show_default="go on if there is one",
+        ),
+    ] = None,
     device: Device = DeviceName.auto,
     seed: Seed = 0,
     workers: Workers = None,
@@ -121,14 +148,16 @@ def train(
     model = commands.new_model(modality, preset, config, settings or (), device.value, seed, init)
     others = [path for path in (config, init and loading.find_model(init)) if path]
     with cluster.connect(workers, scheduler, device.value) as client:
-        run = job.Job(progress=True, resume=resume, client=client)
-        commands.train(model, data, dev or [], output, others, run)
+        run = job.Job(progress=True, client=client)
+        start: Any = {None: "auto", True: "resume", False: "fresh"}[resume]
+        commands.train(model, data, dev or [], output, others, split, start, run)
 
 
 @app.command()
 def evaluate(
     model: ModelName,
     data: Data,
+    split: Split = None,
     as_json: Json = False,
     settings: Set = None,
     device: Device = DeviceName.auto,
@@ -142,9 +171,9 @@ def evaluate(
     from . import commands
 
     opened = commands.open_model(model, settings or (), device.value, seed, remote=bool(scheduler))
-    examples = commands.in_split(commands.read_examples(opened, data), "test")
+    examples = commands.in_split(commands.read_examples(opened, data), split or "test", "--split")
     with cluster.connect(workers, scheduler, device.value) as client:
-        commands.show(opened.evaluate(examples, client), as_json)
+        commands.show(opened.evaluate(examples, client, progress=True), as_json)
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import statistics
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,20 +15,20 @@ from numba.core import event
 
 from structpred import registry
 from structpred.backend import Device, get_backend
-from structpred.errors import StructpredError, unknown
-from structpred.files import check_writable, find_files
+from structpred.errors import StructpredError
+from structpred.files import check_writable, find_files, fingerprint
 from structpred.modality.base import Modality
 from structpred.modality.items import Example, Sources
 from structpred.modality.streaming import named, predict_items
-from structpred.model.loading import find_model, load
+from structpred.model.loading import find_model, load, restore
 from structpred.registry.settings import parse_assignments, read_settings_file
 from structpred.storage import read_state
-from structpred.training.checkpoints import checkpointing
+from structpred.training.checkpoints import Start, checkpointing
 from structpred.training.cluster import submitting_to
 from structpred.training.job import Job
-from structpred.training.splits import folds
+from structpred.training.splits import folds, report_overlap
 
-from .outputs import is_one_file, write_whole, writing
+from .outputs import format_for, is_one_file, write_whole, writing
 
 
 class CompileNotice(event.Listener):
@@ -92,9 +93,7 @@ def predict(
     client: Any,
 ) -> int:
     """Returns the number of items that failed."""
-    format_name = format_name or next(iter(model.formats))
-    if format_name not in model.formats:
-        raise unknown("format", format_name, model.formats)
+    format_name = format_for(model, format_name, output)
     form, files = model.formats[format_name], [path for path in paths if path != Path("-")]
     piped = len(files) < len(paths) or not (paths or texts)
     stdin = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig") if piped else None
@@ -106,10 +105,10 @@ def predict(
             raise StructpredError(
                 f"{format_name} takes a file for each input: name a folder with -o"
             )
-    failures, job = 0, Job(progress=output is not None or not sys.stdout.isatty())
-    live = not all(map(Path.is_file, inputs)) or (stdin is not None and not stdin.seekable())
+    failures, job = 0, Job(progress=output is not None or not sys.stdout.isatty(), client=client)
+    live = any(map(_is_stream, inputs)) or (stdin is not None and not stdin.seekable())
     with writing(form, output, inputs) as write, job.bar("predicting", None, "item") as bar:
-        for item, result in predict_items(model, items, format_name, client, live):
+        for item, result in predict_items(model, items, format_name, job, live):
             if isinstance(result, StructpredError):
                 bar.write(f"error: {named(item.name, result)}", file=sys.stderr)
                 failures, result = failures + 1, None
@@ -126,17 +125,25 @@ def train(
     dev: Sequence[Path],
     output: Path,
     others: Sequence[Path],
+    split: str | None,
+    start: Start,
     job: Job,
 ) -> None:
     """`others` are further files that the run reads."""
     files = [*find_files(data), *find_files(dev), *others]
     check_writable(output, files)
     everything = read_examples(model, data)
-    examples = in_split(everything, "train")
-    own_dev = [example for example in everything if example.split == "dev"]
-    dev_examples = in_split(read_examples(model, dev), "dev") if dev else own_dev or None
-    with checkpointing(job, output, files, [model.settings.to_state(), model.seed, len(examples)]):
-        model.fit(examples, dev_examples, job)
+    examples = in_split(everything, split or "train", "--split")
+    if dev:
+        dev_examples = in_split(read_examples(model, dev), "dev")
+    else:
+        dev_examples = [e for e in everything if e.split == "dev" and split not in ("dev", "all")]
+    report_overlap(examples, dev_examples)
+    recipe = [model.settings.to_state(), model.seed, split, len(examples)]
+    if any(map(_is_stream, files)):  # it cannot be read again, so its examples stand for it
+        recipe.append(repr(fingerprint(pickle.dumps([examples, dev_examples]))))
+    with checkpointing(job, output, [f for f in files if not _is_stream(f)], recipe, start):
+        model.fit(examples, dev_examples or None, job)
         model.save(output)
     job.say(f"saved {output}")
 
@@ -182,8 +189,9 @@ def neighbors(
 
 
 def info(name: str) -> dict[str, Any]:
-    path, model = find_model(name), load(name, "cpu")
+    path = find_model(name)
     state = read_state(path)
+    model = restore(name, state, "cpu")
     return {
         "file": str(path),
         "bytes": path.stat().st_size,
@@ -207,12 +215,20 @@ def read_examples(model: Modality[Any], paths: Sequence[Path]) -> list[Example]:
     return examples
 
 
-def in_split(examples: Sequence[Example], split: str) -> list[Example]:
+def in_split(examples: Sequence[Example], split: str, option: str = "") -> list[Example]:
     """Of data that names its own splits, those of one; of any other data, all."""
-    chosen = [example for example in examples if example.split in (None, split)]
-    if not chosen and len({example.split for example in examples}) > 1:
-        raise StructpredError(f"the data has its own splits, and none of them is {split}")
-    return chosen or list(examples)
+    chosen = [example for example in examples if split == "all" or example.split in (None, split)]
+    if not chosen:
+        present = " and ".join(sorted({str(example.split) for example in examples}))
+        advice = f": to use another, name it with {option}" if option else ""
+        raise StructpredError(
+            f"the data names its splits, and has {present} but no {split}{advice}"
+        )
+    return chosen
+
+
+def _is_stream(path: Path) -> bool:
+    return not (path.is_file() or path.is_dir())
 
 
 def show(values: Mapping[str, Any], as_json: bool) -> None:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from structpred.errors import StructpredError
+from structpred.errors import StructpredError, unknown
 from structpred.files import atomic_output, check_writable
+from structpred.modality.base import Modality
 from structpred.modality.items import Format, Item
 
 # Takes an item and its rendered prediction, or None where it failed.
@@ -17,6 +18,22 @@ Write: TypeAlias = Callable[[Item, str | bytes | None], None]
 
 def as_bytes(content: str | bytes) -> bytes:
     return content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
+
+
+def format_for(model: Modality[Any], name: str | None, output: Path | None) -> str:
+    """The format that is named, or else the one that the output's suffix asks for."""
+    if name is not None:
+        if name not in model.formats:
+            raise unknown("format", name, model.formats)
+        return name
+    suffix = output.suffix.lower() if output and not output.is_dir() else ""
+    default = model.default_format
+    if not (suffix and model.formats[default].suffix):  # a stream takes any file name
+        return default
+    fitting = (
+        n for n in (default, *model.formats) if (model.formats[n].suffix or f".{n}") == suffix
+    )
+    return next(fitting, default)
 
 
 def is_one_file(form: Format, output: Path | None) -> bool:

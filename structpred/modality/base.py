@@ -26,13 +26,35 @@ class Modality(ABC, Generic[S]):
 
     Predictions are opaque to the core: only the modality's formats and metric look inside.
     For models that build trees, `TreeModality` does most of the work.
+
+    Args:
+        settings: An instance of the class's `Settings`. `create` makes one from a preset.
+        device: "auto", "cpu" or "cuda".
+        seed: Seeds all that is random in training.
+
+    Attributes:
+        Settings: The class of its settings.
+        presets: Changes to the default settings, by name. The first is the default.
+        formats: The ways to write a prediction, by name.
+        suffixes: Of the files to take from a folder.
+        batch_size: The items that the commands predict at a time.
+        splits_items: Whether an item is so large that `predict` shares out its parts itself,
+            through `job.map`. Batches then run one at a time, and not on Dask's workers.
+        job: Where those parts run.
     """
 
     Settings: ClassVar[type[Settings]] = Settings
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"fast": {}}  # the first is the default
-    formats: ClassVar[Mapping[str, Format]]  # the first is the default
-    suffixes: ClassVar[Sequence[str]] = ()  # of the files to take from a folder
-    batch_size: ClassVar[int] = 256  # items that the commands predict at a time
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"fast": {}}
+    formats: ClassVar[Mapping[str, Format]]
+    suffixes: ClassVar[Sequence[str]] = ()
+    batch_size: int = 256
+    splits_items: bool = False
+    job: Job = Job()
+
+    @property
+    def default_format(self) -> str:
+        """The name of the format that `predict` writes unless told. By default, the first."""
+        return next(iter(self.formats))
 
     def __init__(self, settings: S, *, device: Device = "auto", seed: int = 0) -> None:
         self.settings, self.device, self.seed = settings, device, seed
@@ -46,7 +68,15 @@ class Modality(ABC, Generic[S]):
         seed: int = 0,
         **settings: Any,
     ) -> Self:
-        """An untrained model, from a preset and changes to its settings."""
+        """An untrained model, from a preset and changes to its settings.
+
+        Args:
+            preset: One of `presets`. By default, the first.
+            changes: Mappings of settings, applied in turn.
+            device: "auto", "cpu" or "cuda".
+            seed: Seeds all that is random in training.
+            settings: More changes, such as `epochs=10`.
+        """
         preset = preset or next(iter(cls.presets))
         if preset not in cls.presets:
             raise unknown("preset", preset, cls.presets)
@@ -76,7 +106,13 @@ class Modality(ABC, Generic[S]):
         dev: Sequence[Example] | None = None,
         job: Job | None = None,
     ) -> Self:
-        """Trains, or fine-tunes a trained model. Without `dev`, it holds some examples out."""
+        """Trains, or fine-tunes a trained model.
+
+        Args:
+            examples: To learn from.
+            dev: To pick the best epoch. Without it, some examples are held out.
+            job: Progress, checkpoints and a Dask client.
+        """
 
     @abstractmethod
     def predict(self, items: Sequence[Any]) -> Sequence[Any]:
@@ -113,13 +149,26 @@ class Modality(ABC, Generic[S]):
         With a Dask `client` its workers do the work. A bad item gives its `StructpredError`.
         """
         named = (Item(value, f"item {number}") for number, value in enumerate(items))
-        return (result for _, result in streaming.predict_items(self, named, None, client))
+        return (
+            result for _, result in streaming.predict_items(self, named, None, Job(client=client))
+        )
 
-    def evaluate(self, examples: Sequence[Example], client: Any = None) -> dict[str, float]:
+    def evaluate(
+        self, examples: Sequence[Example], client: Any = None, *, progress: bool = False
+    ) -> dict[str, float]:
+        """The metric's figures, by name.
+
+        Args:
+            examples: Items with their right answers.
+            client: A Dask client, whose workers then do the work.
+            progress: Whether a model that splits its items shows a bar.
+        """
         if not examples:
             raise StructpredError("there are no examples to evaluate on")
-        return self.metric().figures(add_counts(streaming.count_examples(self, examples, client)))
+        counts = streaming.count_examples(self, examples, Job(progress, client=client))
+        return self.metric().figures(add_counts(counts))
 
     def save(self, path: str | Path) -> None:
+        """Writes the model to one file, which `load` opens."""
         name = registry.name_of("modality", type(self))
         saving.save(path, name, self.settings.to_state(), self.seed, self.state())

@@ -1,5 +1,6 @@
 """Running a model over many items: in batches, in order and in bounded memory."""
 
+import copy
 import queue
 import threading
 from collections import deque
@@ -12,6 +13,7 @@ from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
 from structpred.errors import SetupError, StructpredError
 from structpred.training.cluster import submitting_to
+from structpred.training.job import Job
 
 from .items import Example, Format, Item
 
@@ -25,8 +27,12 @@ class Predicting(Protocol):
     """What streaming needs of a modality."""
 
     formats: ClassVar[Mapping[str, Format]]
-    batch_size: ClassVar[int]
+    job: Job
 
+    @property
+    def batch_size(self) -> int: ...
+    @property
+    def splits_items(self) -> bool: ...
     def predict(self, items: Sequence[Any]) -> Sequence[Any]: ...
     def count(self, examples: Sequence[Example]) -> dict[str, Any]: ...
 
@@ -35,7 +41,7 @@ def predict_items(
     model: Predicting,
     items: Iterable[Item],
     format_name: str | None,
-    client: Any,
+    job: Job,
     live: bool = False,
 ) -> Iterator[tuple[Item, Any]]:
     """Each item with its prediction, rendered if a format is named, or with its error.
@@ -43,16 +49,15 @@ def predict_items(
     A `live` source, such as a pipe, is answered whenever it pauses.
     """
     batched = (_live_batches if live else batches)(items, model.batch_size)
-    for batch, results in _run(partial(_predict, format_name), model, batched, client):
+    for batch, results in _run(partial(_predict, format_name), model, batched, job):
         yield from zip(batch, results, strict=True)
 
 
 def count_examples(
-    model: Predicting, examples: Sequence[Example], client: Any
+    model: Predicting, examples: Sequence[Example], job: Job
 ) -> Iterator[dict[str, Any]]:
-    return (
-        counts for _, counts in _run(_count, model, batches(examples, model.batch_size), client)
-    )
+    """The metric's counts for each batch."""
+    return (counts for _, counts in _run(_count, model, batches(examples, model.batch_size), job))
 
 
 def _predict(format_name: str | None, model: Predicting, items: list[Item]) -> list[Any]:
@@ -91,10 +96,10 @@ def named(name: str, error: Exception) -> str:
 
 
 def _run(
-    work: Work, model: Any, batched: Iterable[list[T]], client: Any
+    work: Work, model: Any, batched: Iterable[list[T]], job: Job
 ) -> Iterator[tuple[list[T], Any]]:
     """Does `work` on a few batches ahead of the reader. An empty batch asks for all results."""
-    with _submitting(work, model, client) as (submit, ahead):
+    with _submitting(work, model, job) as (submit, ahead):
         pending: deque[tuple[list[T], Any]] = deque()
         for batch in _then_empty(batched):
             if batch:
@@ -114,15 +119,18 @@ def _then_empty(batched: Iterable[list[T]]) -> Iterator[list[T]]:
 
 
 @contextmanager
-def _submitting(work: Work, model: Any, client: Any) -> Iterator[tuple[Callable[[Any], Any], int]]:
-    if client is not None:
-        with submitting_to(client, work, model) as remote:
+def _submitting(work: Work, model: Any, job: Job) -> Iterator[tuple[Callable[[Any], Any], int]]:
+    if model.splits_items:
+        model = copy.copy(model)
+        model.job = job
+    elif job.client is not None:
+        with submitting_to(job.client, work, model) as remote:
             yield remote
         return
     # Two batches at a time, so that one's Python overlaps the other's kernels.
-    executor = ThreadPoolExecutor(2, "structpred-stream")
+    executor = ThreadPoolExecutor(1 if model.splits_items else 2, "structpred-stream")
     try:
-        yield lambda batch: executor.submit(work, model, batch), 2
+        yield lambda batch: executor.submit(work, model, batch), 0 if model.splits_items else 2
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
 

@@ -34,7 +34,7 @@ def test_init_fine_tunes(model, run):
     before, after = (sp.load(name).predict(["1122"])[0].vectors for name in (model, "tuned"))
     assert after == pytest.approx(before, abs=1e-3)
     refused = run("train", "runs", "data.txt", "-o", "wide", "--init", model, "--set", "width=9")
-    assert "do not fit the settings" in refused.err
+    assert "width cannot change after training" in refused.err
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_half_precision_halves_the_file_and_changes_nothing_on_saving(tmp_path):
         (lambda data: b"", "cut short"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "has changed"),
         (lambda data: data.replace(b"tanh", b"tanx"), "has changed"),
-        (lambda data: data.replace(b'"structpred":"1', b'"structpred":"2'), "upgrade structpred"),
+        (lambda data: data.replace(b'"structpred":"1', b'"structpred":"9'), "upgrade structpred"),
         (lambda data: safetensors.numpy.save({"x": np.zeros(1)}), "not a structpred model"),
     ],
 )

@@ -20,6 +20,7 @@ class Beam(Decoder):
     """
 
     needs_chain: ClassVar[bool] = True
+    pools_regions: ClassVar[bool] = False
 
     k: Annotated[int, Field(ge=1, le=1000)] = 1
     max_leaves: Annotated[int, Field(ge=1, le=2000)] = 800
@@ -104,4 +105,4 @@ class Beam(Decoder):
             left_share=backend.zeros(count),
             successor=xp.full(count, -1, np.int32),
         )
-        return Derivation(merges, pairs, xp.argsort(split))
+        return Derivation(merges, pairs, xp.argsort(split), search)

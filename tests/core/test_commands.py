@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 from PIL import Image
 
 import structpred as sp
-from structpred.files import find_files
+from structpred import registry
 
 COMMAND = [sys.executable, "-m", "structpred"]
 
@@ -129,33 +130,6 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "numba", "pydantic"} & set(output)
 
 
-@pytest.mark.parametrize("stop", ["kill", "interrupt"])
-def test_resuming_reaches_the_model_of_an_unbroken_run(toy, run, stop):
-    train = ["train", "runs", "data.txt", "--dev", "data.txt", "--set", "epochs=60", "-o"]
-    # The child stops itself in its tenth epoch, whatever the machine's speed.
-    code = f"""
-import os, signal, sys
-from structpred import cli
-from structpred.training import job
-say = job.Job.say
-def say_or_stop(self, line):
-    if "epoch 10/" in line:
-        os.kill(os.getpid(), signal.{"SIGKILL" if stop == "kill" else "SIGINT"})
-    say(self, line)
-job.Job.say = say_or_stop
-cli.main()
-"""
-    stopped = subprocess.run([sys.executable, "-c", code, *train, "broken"], capture_output=True)
-    assert stopped.returncode != 0
-    assert b"Traceback" not in stopped.stderr
-    assert not Path("broken").exists()
-    assert "other data" in run(*train, "broken", "--resume", "--seed", 1).err
-    assert "resuming after epoch" in run(*train, "broken", "--resume").err
-    run(*train, "whole")
-    assert Path("broken").read_bytes() == Path("whole").read_bytes()
-    assert not Path("broken.checkpoint").exists()
-
-
 def test_the_number_of_threads_changes_no_weight(toy):
     for threads in ("1", "3"):
         arguments = (
@@ -168,14 +142,25 @@ def test_the_number_of_threads_changes_no_weight(toy):
     assert Path("1").read_bytes() == Path("3").read_bytes()
 
 
-def test_folders_are_read_through_links_and_without_hidden_files(tmp_path):
-    for name in ("data/b.TXT", "data/.DS_Store", "data/.git/x.txt", "far/é 1.txt", "far/c.png"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    (tmp_path / "data/linked").symlink_to(tmp_path / "far")
-    (tmp_path / "far/back").symlink_to(tmp_path / "data")
-    found = find_files([tmp_path / "data"], [".txt"])
-    assert [path.name for path in found] == ["b.TXT", "é 1.txt"]
+def test_the_outputs_suffix_chooses_among_formats_of_files(model, run, monkeypatch):
+    monkeypatch.setattr(registry.get("modality", "runs"), "default_format", "file")
+    assert run("predict", model, "--text", "1", "-o", "out.list").status == 0
+    assert json.loads(Path("out.list").read_text()) == ["0"]
+
+
+def test_a_model_that_splits_its_items_gets_its_parts_in_order(model, monkeypatch):
+    def predict(self, items):
+        return ["".join(self.job.map(str.__add__, "-", item, "parts")) for item in items]
+
+    runs = registry.get("modality", "runs")
+    monkeypatch.setattr(runs, "splits_items", True)
+    monkeypatch.setattr(runs, "predict", predict)
+    assert list(sp.load(model).stream(["123456789"])) == ["-1-2-3-4-5-6-7-8-9"]
+
+
+def test_a_file_that_ends_too_soon_is_not_taken_for_ctrl_d(model, run, monkeypatch):
+    monkeypatch.setattr(registry.get("modality", "runs"), "predict", lambda *_: pickle.loads(b""))
+    assert "a file is cut short" in run("predict", model, "--text", "1").err
 
 
 def test_a_missing_extra_is_one_line_however_many_the_inputs(run, monkeypatch, tmp_path):

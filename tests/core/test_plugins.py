@@ -28,6 +28,12 @@ def test_a_broken_plugin_is_reported_and_breaks_nothing_else(model, install, run
     assert run("predict", model, "--text", "1").out == "0\n"
 
 
+def test_a_plugin_that_exits_on_import_stops_no_command(model, install, run):
+    install("leaving-plugin", "leaving_plugin", code="raise SystemExit('no licence')")
+    assert "failed to load: SystemExit: no licence" in run("plugins").out
+    assert run("predict", model, "--text", "1").out == "0\n"
+
+
 def test_two_plugins_cannot_claim_one_name(model, install, run):
     code = "from toy_plugin import structpred_modalities"
     install("rival-plugin", "rival_plugin", code=code)

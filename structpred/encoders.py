@@ -104,7 +104,8 @@ def load_encoder(
     import torch
 
     with _LOADING:
-        name, revision = _pin(name, revision)
+        folder = Path(name).expanduser()
+        name, revision = _pin(str(folder.resolve()) if folder.is_dir() else name, revision)
         return _load(name, revision, gpu and torch.cuda.is_available(), depth)
 
 
@@ -119,7 +120,7 @@ def to_array(tensor: Any, xp: Any) -> Any:
 @cache
 def _pin(name: str, revision: str | None) -> tuple[str, str]:
     """Give the name and revision that will always mean these very weights."""
-    folder = Path(name).expanduser()
+    folder = Path(name)
     if not folder.is_dir():
         if folder.is_absolute() or name.startswith((".", "~")):
             raise SetupError(f"the encoder's folder {name} does not exist")
@@ -131,7 +132,7 @@ def _pin(name: str, revision: str | None) -> tuple[str, str]:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     if revision not in (None, digest.hexdigest()):
         raise SetupError(f"the encoder in {name} has changed since the model was trained")
-    return str(folder.resolve()), digest.hexdigest()
+    return name, digest.hexdigest()
 
 
 @cache

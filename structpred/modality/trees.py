@@ -1,19 +1,19 @@
 """A modality whose model is a featurizer in front of a `Model`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
 from structpred.backend import Device
 from structpred.errors import StructpredError
-from structpred.model.estimator import Model
+from structpred.model.estimator import Model, Scorer
 from structpred.model.settings import ModelSettings
 from structpred.registry.settings import Settings
 from structpred.storage import State
 from structpred.structures.correct import CorrectTrees
 from structpred.structures.inputs import Input
 from structpred.structures.tree import Forest, Tree
-from structpred.training import hold_out
+from structpred.training import hold_out, report_overlap
 from structpred.training.job import Job
 
 from .base import Modality
@@ -31,6 +31,15 @@ S = TypeVar("S", bound=TreeSettings)
 
 
 class TreeModality(Modality[S]):
+    """A modality whose model is a featurizer in front of a `Model`.
+
+    A subclass gives `read_examples`, `metric`, `formats` and a preset that names its featurizer.
+
+    Attributes:
+        featurizer: Turns items into inputs.
+        model: Turns inputs into trees.
+    """
+
     Settings: ClassVar[type[Settings]] = TreeSettings
 
     def __init__(self, settings: S, *, device: Device = "auto", seed: int = 0) -> None:
@@ -42,13 +51,20 @@ class TreeModality(Modality[S]):
         self.model = Model(device=device, seed=seed, warm_start=True, **shared)
 
     def correct_trees(self, example: Example, item: Input) -> CorrectTrees:
-        """The correct trees over an example's input. By default, its reference is those."""
+        """The correct trees of an `example`, over its input `item`. By default, its reference."""
         correct: CorrectTrees = example.reference
         return correct
 
     def interpret(self, item: Any, tree: Tree) -> Any:
-        """The prediction for an item, from its tree. By default, the tree itself."""
+        """The prediction for an `item`, from its `tree`. By default, the tree itself."""
         return tree
+
+    def pretraining(self) -> Mapping[str, Any] | None:
+        """Changes to the settings for a stage before training, such as `{"trainer": Adam()}`.
+
+        By default there is no such stage. Fine-tuning always skips it.
+        """
+        return None
 
     def fit(
         self,
@@ -61,20 +77,24 @@ class TreeModality(Modality[S]):
             raise StructpredError("there are no examples to train on")
         if dev is None:
             examples, dev = hold_out(examples, self.settings.holdout, self.seed)
+        else:
+            report_overlap(examples, dev)
         job.say(f"featurizing {len(examples):,} examples, and {len(dev):,} for dev")
-        if self.model.__sklearn_is_fitted__():
+        if self.model.is_fitted:
             inputs = self.featurizer.transform([example.item for example in examples], self.device)
         else:
             inputs = self.featurizer.fit_transform(examples, self.device)
         items, references = [e.item for e in dev], [e.reference for e in dev]
         metric = self.metric()
 
-        def judge(forest: Forest) -> tuple[str, float]:
+        def scorer(forest: Forest) -> tuple[str, float]:
             return next(iter(metric(list(map(self.interpret, items, forest)), references).items()))
 
         dev_inputs = self.featurizer.transform(items, self.device) if dev else []
         correct = list(map(self.correct_trees, examples, inputs))
-        self.fit_model(examples, inputs, correct, (dev_inputs, judge), job)
+        self.fit_model(examples, inputs, correct, (dev_inputs, scorer), job)
+        if dev:
+            self.tune_threshold(dev, dev_inputs, scorer, job)
         return self
 
     def fit_model(
@@ -85,8 +105,32 @@ class TreeModality(Modality[S]):
         dev: Any,
         job: Job,
     ) -> None:
-        """Trains on the featurized examples. Override it to add stages before or after."""
-        self.model.fit(inputs, correct, dev, lookups=self.featurizer.initial_lookups(), job=job)
+        """Trains on the featurized examples. Override it to add stages before or after.
+
+        Args:
+            examples: The training examples.
+            inputs: The featurizer's input for each.
+            correct: The correct trees of each.
+            dev: As for `Model.fit`.
+            job: As for `Model.fit`.
+        """
+        lookups, pretraining = self.featurizer.initial_lookups(), self.pretraining()
+        self.model.fit(inputs, correct, dev, lookups=lookups, pretraining=pretraining, job=job)
+
+    def tune_threshold(
+        self, dev: Sequence[Example], inputs: Sequence[Input], scorer: Scorer, job: Job
+    ) -> None:
+        """Sets the threshold by the metric's first figure, if that depends on the cut.
+
+        A threshold in the settings or the preset stays. Override it to tune by something else.
+
+        Args:
+            dev: The dev examples.
+            inputs: The featurizer's input for each.
+            scorer: Gives that figure for a forest of `inputs`.
+            job: Reports the result.
+        """
+        self.model.tune_threshold(inputs, scorer, job=job)
 
     def predict(self, items: Sequence[Any]) -> Sequence[Any]:
         forest = self.model.predict(self.featurizer.transform(items, self.device))
@@ -101,7 +145,6 @@ class TreeModality(Modality[S]):
 
     def save(self, path: str | Path) -> None:
         # The choices that the data made are saved too, so that no later default can change them.
-        if self.model.__sklearn_is_fitted__():
-            made = dict(self.model.predictor_.schema.settings)
-            self.settings = self.settings.model_copy(update=made)
+        if self.model.is_fitted:
+            self.settings = self.settings.model_copy(update=dict(self.model.settings_))
         super().save(path)

@@ -1,140 +1,195 @@
 """The estimator: inputs and correct trees in, trees out."""
 
-from collections.abc import Callable, Iterable, Sequence
+import copy
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from structpred.backend import Array, Device, get_backend, to_numpy
+from structpred.backend import Array, get_backend, to_numpy
 from structpred.errors import StructpredError
 from structpred.layers import Weights, log_softmax
 from structpred.storage import State
-from structpred.structures.correct import CorrectTrees
-from structpred.structures.inputs import Input
-from structpred.structures.metrics import agreement
+from structpred.structures.agreement import Agreement
 from structpred.structures.tree import Forest
 from structpred.training import hold_out, minimize
 from structpred.training.job import Job
 
-from . import fitting, saving
-from .predictor import Predictor, Schema
+from . import fitting, saving, threshold
+from .examples import as_examples, as_inputs
+from .parameters import Parameters
+from .predictor import Predictor
+from .schema import Schema
 from .settings import ModelSettings
 
-# Scores the trees of the dev inputs: a figure's name, and its value, higher being better.
-Judge = Callable[[Forest], tuple[str, float]]
+Scorer: TypeAlias = Callable[[Forest], tuple[str, float]]
+"""Scores the trees of the dev inputs: a figure's name, and its value, higher being better."""
 
 
-class Model:
+class Model(Parameters):
     """A recursive network that learns to merge the leaves of graphs or chains into trees.
 
-    It follows scikit-learn's conventions. `settings` are those of docs/settings.md, such as
-    `width=32`, `decoder="greedy"`, `trainer=Adam(epochs=10)` or just `epochs=10`. With
-    `warm_start`, `fit` goes on from the weights that the model has.
+    It follows scikit-learn's conventions. Wherever a method takes `X`, that is one input or
+    many, each a `Graph`, a `Chain` or a networkx graph. `y` gives each input its `CorrectTrees`,
+    or just an array with a group id for each leaf.
+
+    Args:
+        device: "cpu", "cuda", or "auto" for a GPU where there is one.
+        seed: Decides the first weights, the order of the data and the dropout.
+        warm_start: Whether `fit` fine-tunes the weights that the model has, if any.
+        **settings: Those of docs/settings.md, such as `width=32`, `decoder="greedy"`,
+            `trainer=Adam(epochs=10)` or just `epochs=10`. Each is also an attribute.
     """
 
     predictor_: Predictor
 
-    def __init__(
-        self, *, device: Device = "auto", seed: int = 0, warm_start: bool = False, **settings: Any
-    ) -> None:
-        self.device, self.seed, self.warm_start = device, seed, warm_start
-        self._given: dict[str, Any] = {}
-        self.set_params(**settings)
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        own = {"device": self.device, "seed": self.seed, "warm_start": self.warm_start}
-        return {**own, **dict(self.settings), **self._given}
-
-    def set_params(self, **params: Any) -> Self:
-        """Settings take effect at the next `fit`."""
-        for name in ("device", "seed", "warm_start"):
-            setattr(self, name, params.pop(name, getattr(self, name)))
-        given = self._given | params
-        self.settings = ModelSettings().updated({k.replace("__", "."): v for k, v in given.items()})
-        self._given = given
-        return self
-
     def fit(
         self,
-        inputs: Iterable[Input],
-        correct: Iterable[CorrectTrees],
-        dev: tuple[Sequence[Input], Sequence[CorrectTrees] | Judge] | None = None,
+        X: Any,
+        y: Any,
+        dev: tuple[Any, Any] | None = None,
         *,
         lookups: Any = None,
+        pretraining: Mapping[str, Any] | None = None,
         job: Job | None = None,
     ) -> Self:
-        """Trains, and keeps the epoch that scores best on `dev`, or on a held-out part.
+        """Trains, keeps the epoch that scores best on dev data, and sets the threshold there.
 
-        `dev` is inputs with their correct trees, or with a function that judges their forest.
-        `lookups` are first values for the look-up table's rows; rows of zeros stay random.
+        Args:
+            X: The inputs.
+            y: Their correct trees or group ids.
+            dev: `(X, y)`; by default, a held-out part of 100 inputs or more. In place of `y`, a
+                function may score the inputs' `Forest` as `(name, value)`. It then chooses the
+                epoch, and the threshold is left to `tune_threshold`.
+            lookups: [ids, embedding] first values of the look-up table. Rows of 0 stay random.
+            pretraining: Changes to the training settings, such as another `loss` or `trainer`,
+                for a stage that runs first. Fine-tuning skips it.
+            job: Progress reports, checkpoints and a Dask client.
         """
-        inputs, correct = _listed(inputs), _listed(correct)
-        fitting.check_examples(inputs, correct)
-        if self.warm_start and self.is_fitted:
-            start = fitting.continued(self.predictor_, self.settings, inputs, correct, self.seed)
-        else:
+        inputs, correct = as_examples(X, y)
+        earlier = self.predictor_ if self.warm_start and self.is_fitted else None
+        if earlier is None:
             start = fitting.untrained(self.settings, inputs, correct, self.seed, lookups)
+        else:
+            start = fitting.continued(earlier, self.settings, inputs, correct, self.seed)
         if dev is None:
-            kept, held = hold_out(range(len(inputs)), self.settings.holdout, self.seed)
-            dev = [inputs[i] for i in held], [correct[i] for i in held]
-            inputs, correct = [inputs[i] for i in kept], [correct[i] for i in kept]
-        schema, (dev_inputs, answers) = start.schema, dev
-        if len(dev_inputs) and not callable(answers):
-            fitting.check_examples(dev_inputs, answers)
+            held = {id(item) for item in hold_out(inputs, self.settings.holdout, self.seed)[1]}
+            pairs = list(zip(inputs, correct, strict=True))
+            dev = _unzipped([pair for pair in pairs if id(pair[0]) in held])
+            inputs, correct = _unzipped([pair for pair in pairs if id(pair[0]) not in held])
+        dev_inputs, scorer, agreement = as_inputs(dev[0]), dev[1], None
+        start.schema.layout.check(dev_inputs)
+        if dev_inputs and not callable(scorer):
+            agreement = Agreement(*as_examples(dev_inputs, scorer))
+            # A cut that is yet to be tuned must not choose the epoch.
+            is_untuned = earlier is None and self.settings.threshold is None
+            scorer = agreement.of_trees if is_untuned else agreement
 
-        def validate(weights: Weights) -> tuple[str, float]:
-            # A judge may ask this model for probabilities, but a fit that fails changes nothing.
-            before = dict(vars(self))
-            self.predictor_ = Predictor(schema, weights)
-            try:
-                forest = self.predict(dev_inputs)
-                return answers(forest) if callable(answers) else agreement(forest, answers)
-            finally:
-                self.__dict__ = before
-
-        weights = minimize(
-            schema.network.objective,
-            fitting.make_shards(schema, inputs, correct, self.seed),
-            start.weights,
-            schema.settings.trainer,
-            device=self.device,
-            seed=self.seed,
-            validate=validate if len(dev_inputs) else None,
-            job=job,
-        )
+        schema, weights = start.schema, start.weights
+        shards = fitting.make_shards(schema, inputs, correct, self.seed)
+        stages = {"training": schema}
+        if pretraining and earlier is None:
+            stages = {"pre-training": schema.updated(**pretraining), **stages}
+        for title, stage in stages.items():
+            weights = minimize(
+                stage.network.objective,
+                shards,
+                weights,
+                stage.settings.trainer,
+                device=self.device,
+                seed=self.seed,
+                validate=self._validation(stage, dev_inputs, scorer) if dev_inputs else None,
+                fine_tune=earlier is not None and fitting.is_same_task(earlier.schema, correct),
+                job=job,
+                title=title,
+            )
         # Rounded now, so that a model predicts the same before and after it is saved.
         rounded = to_numpy(weights.flat).astype(schema.settings.precision).astype(np.float32)
         self.predictor_ = Predictor(schema, Weights(weights.shapes, rounded))
+        if agreement and schema.grouped:
+            self.tune_threshold(dev_inputs, agreement.of_cut, job=job)
         return self
 
-    def predict(self, inputs: Iterable[Input]) -> Forest:
-        return self._predictor().predict(_listed(inputs), get_backend(self.device))
+    def tune_threshold(self, X: Any, y: Any, *, job: Job | None = None) -> Self:
+        """Sets `threshold_` to the value whose cut is best on dev data.
 
-    def transform(self, inputs: Iterable[Input]) -> list[Array]:
-        """For each input, the vectors of its tree's nodes: leaves first, the root last."""
-        return [tree.vectors for tree in self.predict(inputs)]
+        It does nothing if the setting `threshold` is given, or if scores are not probabilities.
 
-    def score(self, inputs: Iterable[Input], correct: Iterable[CorrectTrees]) -> float:
-        """The trees' purity, or for spans and hierarchies the share of their nodes found.
-
-        Where there are labels, it is the mean of that and their accuracy.
+        Args:
+            X: The dev inputs.
+            y: Their groups, to minimize the variation of information. Or a function that scores
+                their `Forest` as `(name, value)`, where `tree.cut()` takes the value on trial.
+            job: Reports the result.
         """
-        inputs, correct = _listed(inputs), _listed(correct)
-        fitting.check_examples(inputs, correct)
-        return agreement(self.predict(inputs), correct)[1]
+        if self.settings.threshold is not None or not self._predictor().schema.settings.calibrated:
+            return self
+        inputs = as_inputs(X)
+        scorer = y if callable(y) else Agreement(*as_examples(inputs, y)).of_cut
+        forest = self.predict(inputs)
+
+        def score_at(value: float) -> float:
+            trial = copy.copy(forest)
+            trial.threshold = value
+            return scorer(trial)[1]
+
+        if (best := threshold.search(score_at, self.threshold_)) is not None:
+            self.set_learned_threshold(best)
+            (job or Job()).say(f"training: the best threshold on dev data is {best:g}")
+        return self
+
+    def set_learned_threshold(self, value: float) -> None:
+        """Stores the result of your own search as `threshold_`, unless `threshold` is given."""
+        if self.settings.threshold is None:
+            self._use_threshold(value)
+
+    def set_params(self, **params: Any) -> Self:
+        super().set_params(**params)
+        if self.is_fitted and self.settings.threshold not in (None, self.threshold_):
+            self._use_threshold(self.settings.threshold)
+        return self
+
+    def predict(self, X: Any) -> Forest:
+        """A tree for each input of `X`."""
+        return self._predictor().predict(as_inputs(X), get_backend(self.device))
+
+    def transform(self, X: Any) -> list[Array]:
+        """For each input of `X`, its nodes' vectors: [2 leaves - 1, width], the root last."""
+        return [tree.vectors for tree in self.predict(X)]
+
+    def score(self, X: Any, y: Any) -> float:
+        """How well the trees of `X` agree with `y`, from 0 to 1.
+
+        For groups it is the mean of the trees' purity and their cut's agreement, and for other
+        hierarchies the share of nodes found. Label accuracy joins the mean where there are labels.
+        """
+        inputs, correct = as_examples(X, y)
+        return Agreement(inputs, correct)(self.predict(inputs))[1]
 
     @property
     def is_fitted(self) -> bool:
         """Whether the model has weights, from `fit` or from a file."""
-        return hasattr(self, "predictor_")
+        return "predictor_" in vars(self)
+
+    @property
+    def threshold_(self) -> float:
+        """The threshold of `tree.cut()`: the setting if given, else the learned one, else 0.5."""
+        return self._predictor().schema.settings.threshold
+
+    @property
+    def settings_(self) -> ModelSettings:
+        """The settings with which the model was fitted, with the choices that the data made."""
+        made = self._predictor().schema.settings
+        chosen = {name: getattr(made, name) for name in ModelSettings.model_fields}
+        return ModelSettings(**chosen | {"threshold": self.settings.threshold})
 
     @property
     def classes_(self) -> Array:
+        """The labels that nodes can get."""
         return self._predictor().class_array
 
     def label_probabilities(self, vectors: Array) -> Array:
-        """For node vectors, the probability of each of `classes_`."""
+        """[nodes, classes] probabilities of each of `classes_`, for [nodes, width] `vectors`."""
         predictor = self._predictor()
         head = predictor.schema.network.label
         if head is None:
@@ -143,20 +198,39 @@ class Model:
         return np.exp(log_softmax(head(run, to_numpy(vectors))[0]))
 
     def save(self, path: str | Path) -> None:
-        saving.save(
-            path, None, self._predictor().schema.settings.to_state(), self.seed, self.state()
-        )
+        """Writes the model to one safetensors file at `path`, which `structpred.load` opens."""
+        saving.save(path, None, self.settings_.to_state(), self.seed, self.state())
 
     def state(self) -> State:
+        """All that was learned, as JSON values and arrays."""
         predictor = self._predictor()
         weights = predictor.weights.state(predictor.schema.settings.precision)
         return {**predictor.schema.state(), "weights": weights}
 
     def restore(self, state: State) -> None:
+        """Takes back the `state` of a model with the same settings."""
         schema = Schema.restore(self.settings, state)
         self.predictor_ = Predictor(
             schema, Weights.restore(schema.network.parameters(), state["weights"])
         )
+
+    def _validation(
+        self, schema: Schema, inputs: Any, scorer: Scorer
+    ) -> Callable[[Weights], tuple[str, float]]:
+        def validate(weights: Weights) -> tuple[str, float]:
+            # A scorer may ask this model for probabilities, but a fit that fails changes nothing.
+            before = dict(vars(self))
+            self.predictor_ = Predictor(schema, weights)
+            try:
+                return scorer(self.predict(inputs))
+            finally:
+                self.__dict__ = before
+
+        return validate
+
+    def _use_threshold(self, value: float | None) -> None:
+        predictor = self._predictor()
+        self.predictor_ = Predictor(predictor.schema.updated(threshold=value), predictor.weights)
 
     def _predictor(self) -> Predictor:
         if not self.is_fitted:
@@ -171,11 +245,6 @@ class Model:
 
         return Tags(estimator_type=None, target_tags=TargetTags(required=True))
 
-    def __repr__(self) -> str:
-        defaults = Model().get_params()
-        changed = {k: v for k, v in self.get_params().items() if v != defaults.get(k)}
-        return f"Model({', '.join(f'{name}={value!r}' for name, value in changed.items())})"
 
-
-def _listed(values: Any) -> list[Any]:
-    return [values] if isinstance(values, Input | CorrectTrees) else list(values)
+def _unzipped(pairs: list[tuple[Any, Any]]) -> tuple[list[Any], list[Any]]:
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]

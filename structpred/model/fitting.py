@@ -14,27 +14,13 @@ from structpred.structures.correct import EMPTY, CorrectTrees, Label
 from structpred.structures.inputs import Input
 from structpred.structures.reference import pack_references, resolve
 
+from .examples import check_examples as check_examples
 from .network import Shard
-from .predictor import Predictor, Schema
+from .predictor import Predictor
+from .schema import Schema
 from .settings import ModelSettings
 
-
-def check_examples(inputs: Sequence[Input], correct: Sequence[CorrectTrees]) -> None:
-    if len(inputs) != len(correct) or not inputs:
-        raise StructpredError(
-            f"each input needs its correct trees, and there must be some: "
-            f"got {len(inputs)} inputs and {len(correct)} CorrectTrees"
-        )
-    for index, (item, trees) in enumerate(zip(inputs, correct, strict=True)):
-        Layout.of(item)
-        if not isinstance(trees, CorrectTrees):
-            raise StructpredError(f"expected CorrectTrees, not {type(trees).__name__}")
-        if trees.n_leaves != len(item):
-            raise StructpredError(
-                f"input {index} has {len(item)} leaves, but its correct trees have {trees.n_leaves}"
-            )
-        if trees.grouped != correct[0].grouped:
-            raise StructpredError("correct trees must all come from groups, or none of them")
+_MOST_NEW_LABELS = 0.1  # a larger share of unknown ones is another task, and takes full training
 
 
 def untrained(
@@ -78,19 +64,45 @@ def continued(
 ) -> Predictor:
     """A trained network, with room for the classes that are new in this data."""
     old.schema.layout.check(inputs)
-    schema = replace(old.schema, settings=settings.resolved(old.schema.layout, old.schema.grouped))
-    learned = old.weights.state()
-    Weights.restore(schema.network.parameters(), learned)  # refuses another architecture
+    if correct[0].grouped != old.schema.grouped:
+        kinds = "spans or hierarchies", "groups"
+        raise StructpredError(
+            f"this model learned from {kinds[old.schema.grouped]}, "
+            f"so it cannot be fine-tuned on {kinds[correct[0].grouped]}"
+        )
+    trained = old.schema.settings
+    inherited = {k: v for k, v in trained if k not in ("decoder", "loss", "calibrated")}
+    made = settings.resolved(old.schema.layout, old.schema.grouped, learned=inherited)
+    chosen = settings.model_copy(update={name: getattr(made, name) for name, _ in settings})
+    if changed := chosen.fixed_differences(trained):
+        raise StructpredError(
+            f"the weights depend on {' and '.join(changed)}, so a warm start cannot change that: "
+            "keep the trained value, or train afresh"
+        )
     schema = replace(
-        schema,
-        classes=_classes(schema.classes, correct),
-        tags=_distinct(schema.tags, (trees.tags for trees in correct)),
+        old.schema,
+        settings=made,
+        classes=_classes(old.schema.classes, correct),
+        tags=_distinct(old.schema.tags, (trees.tags for trees in correct)),
     )
     weights = Weights.initial(schema.network.parameters(), seed)
-    for name, values in learned.items():
-        if name in weights:
-            weights[name][..., : values.shape[-1]] = values
+    for name, values in old.weights.state().items():
+        weights[name][..., : values.shape[-1]] = values
     return Predictor(schema, weights)
+
+
+def is_same_task(trained: Schema, correct: Sequence[CorrectTrees]) -> bool:
+    """Whether a model knows nearly all of these labels, so that gentle fine-tuning is enough."""
+    new = total = 0
+    for known, lists in (
+        (set(trained.classes), [trees.labels for trees in correct]),
+        (set(trained.tags), [trees.tags for trees in correct]),
+    ):
+        counts = Counter(label for labels in lists for label in labels or ())
+        del counts[None], counts[EMPTY]
+        new += sum(count for label, count in counts.items() if label not in known)
+        total += counts.total()
+    return new <= _MOST_NEW_LABELS * total
 
 
 def make_shards(

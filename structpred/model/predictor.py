@@ -3,68 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from structpred.backend import Array, Backend, to_numpy
-from structpred.errors import StructpredError
 from structpred.layers import Pass, Weights
-from structpred.storage import State
-from structpred.structures.batch import Batch, Layout, Scaling, pack, split_by_cost
+from structpred.structures.batch import split_by_cost
 from structpred.structures.correct import Label
-from structpred.structures.inputs import MAX_LEAVES, Input
+from structpred.structures.inputs import Input
 from structpred.structures.tree import Forest
 
-from .network import TreeNetwork
-from .settings import ModelSettings, Resolved
+from .schema import Schema
 from .unpacking import ForestBuilder
-
-
-@dataclass(frozen=True)
-class Schema:
-    """What the training data settles, before any weight is learned."""
-
-    settings: Resolved
-    layout: Layout
-    scaling: Scaling
-    ids: int
-    classes: list[Label]
-    tags: list[Label]
-    grouped: bool
-
-    @cached_property
-    def network(self) -> TreeNetwork:
-        return TreeNetwork(self.settings, self.layout, self.ids, len(self.classes), len(self.tags))
-
-    def batch(self, inputs: Sequence[Input]) -> Batch:
-        return self.scaling.apply(pack(inputs, self.scaling.units), self.settings.clip)
-
-    def state(self) -> State:
-        return {
-            "layout": self.layout._asdict(),
-            "scaling": self.scaling._asdict(),
-            "ids": self.ids,
-            "classes": self.classes,
-            "tags": self.tags,
-            "grouped": self.grouped,
-        }
-
-    @classmethod
-    def restore(cls, settings: ModelSettings, state: State) -> Self:
-        layout, scaling = Layout(**state["layout"]), Scaling(**state["scaling"])
-        shapes = [(2, layout.features), (2, layout.edge_features), (2,)]
-        if (
-            [array.shape for array in scaling] != shapes
-            or not all(np.isfinite(array).all() for array in scaling)
-            or not all(isinstance(n, int) and 0 <= n <= MAX_LEAVES for n in (*layout, state["ids"]))
-            or not all(isinstance(name, str | int) for name in state["classes"] + state["tags"])
-        ):
-            raise StructpredError("its description of the inputs is damaged")
-        made = settings.resolved(layout, state["grouped"])
-        return cls(
-            made, layout, scaling, *(state[k] for k in ("ids", "classes", "tags", "grouped"))
-        )
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The settings of a `Model`."""
 
 import math
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -15,6 +16,7 @@ from structpred.training.trainers import Adam, Trainer
 Width = Annotated[int, Field(ge=1, le=8192)]
 EvenWidth = Annotated[int, Field(ge=2, le=8192, multiple_of=2)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 _FEW_FEATURES = 16  # graphs with no more than this gain nothing from a wider network
 _AMPLE_LEAVES = 20_000  # with less data, dropout rises until there is 40 times less
@@ -26,14 +28,14 @@ class ModelSettings(Settings):
     decoder: Changeable[Decoder | None] = None
     loss: Changeable[Loss | None] = None
     trainer: Changeable[Trainer] = Field(default_factory=Adam)
-    threshold: Changeable[Annotated[float, Field(ge=0, le=1)]] = 0.5
+    threshold: Changeable[Share | None] = None
 
     width: Width | None = None
     activation: Literal["tanh", "sigmoid"] = "tanh"
     context: bool = True
     edge_width: EvenWidth = 32
     geometry: bool | None = None
-    carry: Annotated[float, Field(ge=0, le=1)] | None = None
+    carry: Share | None = None
 
     embedding: Width = 100
     mixing: Literal["recurrent", "residual"] | None = None
@@ -49,19 +51,35 @@ class ModelSettings(Settings):
     holdout: Changeable[Rate] = 0.1
     precision: Changeable[Literal["float32", "float16"]] = "float32"
 
-    def resolved(self, layout: Layout, grouped: bool, leaves: float = math.inf) -> "Resolved":
-        """These settings with every choice made for data of so many leaves, and checked."""
+    def resolved(
+        self,
+        layout: Layout,
+        grouped: bool,
+        leaves: float = math.inf,
+        learned: Mapping[str, Any] | None = None,
+    ) -> "Resolved":
+        """These settings with every choice made, and checked.
+
+        Args:
+            layout: Of the inputs.
+            grouped: Whether the correct trees come from groups.
+            leaves: How many there are to train on.
+            learned: Choices that an earlier training made, which replace the defaults.
+        """
         is_chain, widest = layout.is_chain, max(layout.features, layout.edge_features)
         graph_width = 32 if widest <= _FEW_FEATURES and not layout.lookups else 64
         scarcity = min(math.log(max(_AMPLE_LEAVES / leaves, 1), 40), 1)
         charted = is_chain and not grouped and not (self.loss and self.loss.needs_all_pairs)
         decoder = self.decoder or (Beam() if charted else Greedy())
+        loss = self.loss or (MergeLoss() if decoder.pools_regions else StructuredMargin())
         defaults: dict[str, Any] = {
+            "threshold": 0.5,
+            "calibrated": loss.gives_probabilities,
             "width": 128 if is_chain else graph_width,
             "hidden": 256 if is_chain else graph_width,
             "mixing": "recurrent" if is_chain else "residual",
             "decoder": decoder,
-            "loss": MergeLoss() if decoder.pools_regions else StructuredMargin(),
+            "loss": loss,
             "geometry": decoder.pools_regions and self.context,
             "carry": 0.8 if decoder.pools_regions and self.context else 0.0,
             "dropout": round(max(0.1 + 0.4 * scarcity, 0.3 * is_chain), 2),
@@ -72,7 +90,7 @@ class ModelSettings(Settings):
             for name in ModelSettings.model_fields
             if (value := getattr(self, name)) is not None
         }
-        made = Resolved(**defaults | given)
+        made = Resolved(**defaults | dict(learned or {}) | given)
         name = type(decoder).__name__
         if decoder.needs_chain and not is_chain:
             raise StructpredError(
@@ -95,6 +113,8 @@ class Resolved(ModelSettings):
 
     decoder: Decoder
     loss: Loss
+    calibrated: bool  # whether scores are probabilities: a fact of the weights, not of `loss`
+    threshold: Share
     width: int
     geometry: bool
     carry: float

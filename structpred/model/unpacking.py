@@ -43,7 +43,7 @@ class ForestBuilder:
             labels=np.empty(2 * leaves - trees, classes.dtype) if len(classes) else None,
             tags=np.empty(leaves, tags.dtype) if len(tags) else None,
             n_components=np.empty(trees, np.int64),
-            calibrated=settings.loss.gives_probabilities,
+            calibrated=settings.calibrated,
             threshold=settings.threshold,
             inputs=inputs,
         )

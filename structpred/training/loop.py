@@ -35,22 +35,38 @@ def minimize(
     device: Device = "auto",
     seed: int = 0,
     validate: Validation | None = None,
+    fine_tune: bool = False,
     job: Job | None = None,
     title: str = "training",
 ) -> Weights:
     """Minimizes the mean of `objective(run, shard)` over the shards, starting from `weights`.
 
-    A shard is any nest of tuples, lists and dicts; its arrays are moved to the device.
-    `validate` gives a figure's name and value after each epoch, and the weights with the highest
-    value are returned, on the device. Without it, the last weights are.
+    Args:
+        objective: Returns a shard's loss, and adds its gradient to the `Pass`.
+        shards: Each is any nest of tuples, lists and dicts. Its arrays are moved to the device.
+        weights: The first weights, which are left as they are.
+        trainer: Takes the steps.
+        device: Where the work is done.
+        seed: Decides the order of the shards, and the dropout.
+        validate: Gives a figure's name and value for the weights after each epoch.
+        fine_tune: Whether `weights` are trained already. The trainer is then gentle, except in
+            what the user has set, and the first weights compete as epoch 0.
+        job: Progress reports, checkpoints and a Dask client.
+        title: Names this training in the reports.
+
+    Returns:
+        On the device, the weights with the highest figure; without `validate`, the last ones.
     """
     job, backend = job or Job(), get_backend(device)
     weights = Weights(weights.shapes, backend.put(weights.flat).copy())
+    trainer = trainer.for_fine_tuning(len(shards)) if fine_tune else trainer
     epochs = trainer.count_epochs(len(shards))
-    course = _Course(weights, job, job.next_checkpoint(), title, epochs, validate)
-    course.resume(backend)
+    progress = _Progress(weights, job, job.next_checkpoint(), title, epochs, validate)
+    progress.resume(backend)
+    if fine_tune and validate and not progress.epoch:
+        job.say(f"{title}: epoch 0/{epochs}{progress.compete()}")
     summing = summing_here if job.client is None else partial(summing_on, job.client)
-    if course.epoch < epochs:
+    if progress.epoch < epochs:
         with (
             serial_blas(),
             summing(objective, shards, weights, device) as add_up,
@@ -59,13 +75,13 @@ def minimize(
             problem = _Problem(backend, weights.flat, len(shards), seed, add_up, bar)
 
             def finish(loss: float) -> None:
-                course.finish_epoch(loss)
+                progress.finish_epoch(loss)
                 bar.reset(len(shards))
 
             bar.reset(len(shards))
-            trainer.run(problem, range(course.epoch, epochs), course.trainer_state, finish)
-        course.close()
-    return weights if course.best is None else Weights(weights.shapes, course.best)
+            trainer.run(problem, range(progress.epoch, epochs), progress.trainer_state, finish)
+        progress.close()
+    return weights if progress.best is None else Weights(weights.shapes, progress.best)
 
 
 @dataclass
@@ -91,7 +107,7 @@ class _Problem:
 
 
 @dataclass
-class _Course:
+class _Progress:
     """How far training has come."""
 
     weights: Weights
@@ -125,21 +141,27 @@ class _Course:
                 "the weights overflowed, so training has diverged: lower the learning rate"
             )
         self.epoch += 1
-        line = f"{self.title}: epoch {self.epoch}/{self.epochs}  loss {loss:.4f}"
-        if self.validate is not None:
-            name, value = self.validate(self.weights)
-            line += f"  dev {name} {value:.4f}"
-            if self.best is None or value >= self.best_value:
-                self.best, self.best_value, self.best_epoch = (
-                    self.weights.flat.copy(),
-                    value,
-                    self.epoch,
-                )
+        line = f"{self.title}: epoch {self.epoch}/{self.epochs}  loss {loss:.4f}{self.compete()}"
         if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
             self._save()
         if self.validate or self.epoch == self.epochs or time.monotonic() - self._said_at > 1:
             self.job.say(line)
             self._said_at = time.monotonic()
+
+    def compete(self) -> str:
+        """Keeps the weights if they are the best so far, and returns their figure as text."""
+        if self.validate is None:
+            return ""
+        name, value = self.validate(self.weights)
+        if math.isnan(value):  # the dev data cannot tell epochs apart
+            return f"  dev {name} undefined"
+        if self.best is None or value >= self.best_value:
+            self.best, self.best_value, self.best_epoch = (
+                self.weights.flat.copy(),
+                value,
+                self.epoch,
+            )
+        return f"  dev {name} {value:.4f}"
 
     def close(self) -> None:
         self.epoch = self.epochs  # a trainer may converge early

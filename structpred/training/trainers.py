@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, ClassVar, Protocol
+from typing import Annotated, Any, ClassVar, Protocol, Self
 
 import numpy as np
 from pydantic import Field
@@ -17,25 +17,39 @@ Decay = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Problem(Protocol):
+    """What a `Trainer` minimizes: a mean over shards of data.
+
+    Attributes:
+        backend: The device. Its `xp` is NumPy or CuPy.
+        weights: [weights] on the device. A trainer changes it in place.
+        n_shards: How many shards there are.
+        seed: For the trainer's own random choices.
+    """
+
     backend: Backend
-    weights: Array  # flat; a trainer changes it in place
+    weights: Array
     n_shards: int
     seed: int
 
     def gradient(self, shards: Sequence[int], step: int | None) -> tuple[float, Array]:
-        """The mean loss of some shards and its gradient, which is valid until the next call.
+        """The mean loss of some shards, and its [weights] gradient, valid until the next call.
 
-        `step` seeds the dropout, and None turns it off.
+        Args:
+            shards: Their numbers. They are worked on in parallel.
+            step: Seeds the dropout. None turns it off.
         """
 
 
 class Trainer(Component):
+    """A way to minimize a loss. Its fields are its settings."""
+
     kind: ClassVar[str] = "trainer"
     line_search: ClassVar[bool] = False
     """Whether it searches along lines, so that losses must leave out what jumps as weights move."""
 
     @abstractmethod
-    def count_epochs(self, n_shards: int) -> int: ...
+    def count_epochs(self, n_shards: int) -> int:
+        """How many epochs to run on data of `n_shards` shards."""
 
     @abstractmethod
     def run(
@@ -45,10 +59,25 @@ class Trainer(Component):
         state: dict[str, Any],
         finish: Callable[[float], None],
     ) -> None:
-        """Calls `finish` with the loss after each of `epochs`, which start late on resuming.
+        """Trains.
 
-        `state` is for the arrays that a resumed run needs. It is saved with the weights.
+        Args:
+            problem: Has the weights, and gives gradients.
+            epochs: Those to run, which start late in a resumed run.
+            state: For the arrays that a resumed run needs. It is saved with the weights.
+            finish: To be called with the loss after each epoch.
         """
+
+    def for_fine_tuning(self, n_shards: int) -> Self:
+        """The trainer for weights that are trained already, on data of `n_shards` shards.
+
+        By default it is this one. An override should keep the settings in `model_fields_set`,
+        which the user chose for this run; the others come from a preset or a saved model.
+        """
+        return self
+
+    def _unless_chosen(self, settings: dict[str, Any]) -> Self:
+        return self.updated({k: v for k, v in settings.items() if k not in self.model_fields_set})
 
 
 class Adam(Trainer):
@@ -67,6 +96,12 @@ class Adam(Trainer):
     def count_epochs(self, n_shards: int) -> int:
         steps = math.ceil(n_shards / self.shards_per_step)
         return self.epochs or math.ceil(400 * self.effort / math.sqrt(steps))
+
+    def for_fine_tuning(self, n_shards: int) -> Self:
+        # The less data, the less it can say about the weights, and the less they may move.
+        share = 0.3 * min(math.sqrt(n_shards / 25), 1)
+        epochs = None if "effort" in self.model_fields_set else min(self.count_epochs(n_shards), 10)
+        return self._unless_chosen({"learning_rate": share * self.learning_rate, "epochs": epochs})
 
     def run(
         self,
@@ -121,9 +156,18 @@ class LBFGS(Trainer):
     epochs: Count = 200
     l2: Annotated[float, Field(ge=0)] = 1e-3  # the paper's lambda
     history: Count = 10
+    anchored: bool = False  # whether `l2` pulls toward the first weights, and not toward 0
 
     def count_epochs(self, n_shards: int) -> int:
         return self.epochs
+
+    def for_fine_tuning(self, n_shards: int) -> Self:
+        gentle = {
+            "anchored": True,
+            "l2": max(self.l2, 25 / n_shards),
+            "epochs": min(self.epochs, 10),
+        }
+        return self._unless_chosen(gentle)
 
     def run(
         self,
@@ -134,13 +178,18 @@ class LBFGS(Trainer):
     ) -> None:
         from scipy.optimize import minimize
 
+        anchor = (
+            to_numpy(state.setdefault("anchor", problem.weights.copy())) if self.anchored else 0
+        )
+
         def place(x: Array) -> None:
             problem.weights[...] = problem.backend.put(x.astype(np.float32))
 
         def evaluate(x: Array) -> tuple[float, Array]:
             place(x)
             loss, gradient = problem.gradient(range(problem.n_shards), None)
-            return loss + self.l2 / 2 * (x @ x), to_numpy(gradient) + self.l2 * x
+            away = x - anchor
+            return loss + self.l2 / 2 * (away @ away), to_numpy(gradient) + self.l2 * away
 
         def accept(intermediate_result: Any) -> None:
             place(intermediate_result.x)

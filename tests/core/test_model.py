@@ -62,7 +62,8 @@ def test_one_small_graph_with_wild_features_beats_average_linkage():
         )
         for g in inputs
     ]
-    assert model.score(inputs, correct) >= sp.Purity()(rivals, correct)["purity"] - 0.01
+    ours, theirs = (sp.Purity()(t, correct)["purity"] for t in (model.predict(inputs), rivals))
+    assert ours >= theirs - 0.01
 
 
 @pytest.mark.parametrize(

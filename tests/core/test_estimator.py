@@ -155,7 +155,7 @@ def test_the_starting_weights_compete_as_epoch_0(fitted):
     )
     graphs, _ = rings(4, seed=2)
     model.fit(graphs, [np.arange(12)] * 4, dev=rings(30, seed=3, noise=0.2))
-    assert (model.predictor_.weights.flat == fitted.predictor_.weights.flat).all()
+    np.testing.assert_equal(model.state()["weights"], fitted.state()["weights"])
 
 
 def test_pretraining_runs_first_and_only_on_a_new_model(capsys):

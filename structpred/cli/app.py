@@ -168,12 +168,12 @@ def evaluate(
     """Measure a model on data with known answers."""
     from structpred.training import cluster
 
-    from . import commands
+    from . import commands, figures
 
     opened = commands.open_model(model, settings or (), device.value, seed, remote=bool(scheduler))
     examples = commands.in_split(commands.read_examples(opened, data), split or "test", "--split")
     with cluster.connect(workers, scheduler, device.value) as client:
-        commands.show(opened.evaluate(examples, client, progress=True), as_json)
+        figures.show(opened.evaluate(examples, client, progress=True), as_json)
 
 
 @app.command()
@@ -193,12 +193,12 @@ def crossval(
     """Train and evaluate on folds of the data, and print the mean figures."""
     from structpred.training import cluster
 
-    from . import commands
+    from . import commands, figures
 
     model = commands.new_model(modality, preset, config, settings or (), device.value, seed)
     with cluster.connect(workers, scheduler, device.value) as client:
         means, by_fold = commands.crossval(model, data, folds, client)
-    commands.show(means | {"folds": by_fold} if as_json else means, as_json)
+    figures.show(means | {"folds": by_fold} if as_json else means, as_json)
 
 
 @app.command()
@@ -210,10 +210,10 @@ def score(
     settings: Set = None,
 ) -> None:
     """Compare saved predictions with the right answers."""
-    from . import commands
+    from . import commands, figures
 
     model = commands.new_model(modality, None, None, settings or (), "cpu", 0)
-    commands.show(model.score(gold, predicted), as_json)
+    figures.show(model.score(gold, predicted), as_json)
 
 
 @app.command()
@@ -239,9 +239,9 @@ def neighbors(
 @app.command()
 def info(model: ModelName, as_json: Json = False) -> None:
     """Describe a model."""
-    from . import commands
+    from . import commands, figures
 
-    commands.show(commands.info(model), as_json)
+    figures.show(commands.info(model), as_json)
 
 
 @app.command()

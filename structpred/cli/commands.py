@@ -1,11 +1,11 @@
 """What the commands do. `cli` declares their options, and imports this only to run one."""
 
 import io
-import json
+import math
 import pickle
 import statistics
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -20,6 +20,8 @@ from structpred.files import check_writable, find_files, fingerprint
 from structpred.modality.base import Modality
 from structpred.modality.items import Example, Sources
 from structpred.modality.streaming import named, predict_items
+from structpred.modality.trees import TreeModality
+from structpred.model.estimator import Model
 from structpred.model.loading import find_model, load, restore
 from structpred.registry.settings import parse_assignments, read_settings_file
 from structpred.storage import read_state
@@ -159,7 +161,8 @@ def crossval(
         with submitting_to(client, _run_fold, shared) as (submit, _):
             results = client.gather([submit(fold) for fold in range(count)])
     names = [name for name in results[0] if all(name in result for result in results)]
-    return {name: statistics.fmean(r[name] for r in results) for name in names}, results
+    defined = {name: [r[name] for r in results if not math.isnan(r[name])] for name in names}
+    return {name: statistics.fmean(defined[name] or [math.nan]) for name in names}, results
 
 
 def _run_fold(
@@ -192,16 +195,18 @@ def info(name: str) -> dict[str, Any]:
     path = find_model(name)
     state = read_state(path)
     model = restore(name, state, "cpu")
+    facts: dict[str, Any] = {}
+    if isinstance(model, Modality):
+        facts = {"formats": list(model.formats), **model.describe()}
+    network = model.model if isinstance(model, TreeModality) else model
+    if isinstance(network, Model) and network.settings_.calibrated:
+        facts["threshold"] = network.threshold_
     return {
         "file": str(path),
         "bytes": path.stat().st_size,
         "saved_by": f"structpred {state['version']}",
         "modality": state["modality"],
-        **(
-            {"formats": list(model.formats), **model.describe()}
-            if isinstance(model, Modality)
-            else {}
-        ),
+        **facts,
         "seed": state["seed"],
         "settings": state["settings"],
     }
@@ -229,26 +234,3 @@ def in_split(examples: Sequence[Example], split: str, option: str = "") -> list[
 
 def _is_stream(path: Path) -> bool:
     return not (path.is_file() or path.is_dir())
-
-
-def show(values: Mapping[str, Any], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(values, default=lambda value: value.item()))
-        return
-    rows = list(_rows(values))
-    width = max((len(name) for name, _ in rows), default=0)
-    for name, text in rows:
-        print(f"{name:{width}}  {text}")
-
-
-def _rows(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _rows(value, f"{prefix}{name}.")
-        elif isinstance(value, list | tuple):
-            yield prefix + name, ", ".join(map(str, value))
-        else:
-            yield (
-                prefix + name,
-                f"{value:.4f}" if isinstance(value, float) and not prefix else str(value),
-            )

@@ -80,7 +80,8 @@ class Modality(ABC, Generic[S]):
         preset = preset or next(iter(cls.presets))
         if preset not in cls.presets:
             raise unknown("preset", preset, cls.presets)
-        chosen: Any = cls.Settings().updated(cls.presets[preset], *changes, settings)
+        defaults = cls.Settings().updated(cls.presets[preset]).as_defaults()
+        chosen: Any = defaults.updated(*changes, settings)
         return cls(chosen, device=device, seed=seed)
 
     @abstractmethod

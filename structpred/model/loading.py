@@ -52,6 +52,7 @@ def restore(
                     "or see `structpred plugins` if that is installed"
                 )
         seed = int(state["seed"]) if seed is None else seed
+        _add_calibrated(state)
         if state["modality"] is None:
             settings = _changed(ModelSettings(), state["settings"], changes)
             loaded = Model(device=device, seed=seed, **dict(settings))
@@ -67,6 +68,14 @@ def restore(
     return loaded
 
 
+def _add_calibrated(state: State) -> None:
+    """Format 1 left it to the saved loss whether scores are probabilities."""
+    learned = state["state"] if state["modality"] is None else state["state"].get("model")
+    if isinstance(learned, dict) and "layout" in learned and "calibrated" not in learned:
+        loss = registry.get("loss", state["settings"]["loss"]["name"])
+        learned["calibrated"] = loss.gives_probabilities
+
+
 def _changed(defaults: Settings, saved: State, changes: Sequence[Mapping[str, Any]]) -> Settings:
     absent = [
         kind
@@ -74,7 +83,7 @@ def _changed(defaults: Settings, saved: State, changes: Sequence[Mapping[str, An
         if isinstance(saved.get(kind), Mapping) and saved[kind]["name"] not in registry.names(kind)
     ]
     trained = defaults.updated({key: value for key, value in saved.items() if key not in absent})
-    settings = trained.updated(*changes)
+    settings = trained.as_defaults().updated(*changes)
     if fixed := settings.fixed_differences(trained):
         raise StructpredError(
             f"{' and '.join(fixed)} cannot change after training: "

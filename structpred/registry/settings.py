@@ -51,6 +51,13 @@ class Settings(pydantic.BaseModel):
             result = result._changed(layer)
         return result
 
+    def as_defaults(self) -> Self:
+        """A copy whose `model_fields_set` is empty, so that it will tell what a user changes."""
+        parts = {name: part.as_defaults() for name, part in self if isinstance(part, Settings)}
+        copy = self.model_copy(update=parts)
+        copy.model_fields_set.clear()
+        return copy
+
     def fixed_differences(self, trained: "Settings") -> list[str]:
         """The dotted names of the settings that are not `Changeable` and differ from `trained`."""
         names = []
@@ -86,13 +93,15 @@ class Settings(pydantic.BaseModel):
         for part, inner in nested.items():
             values[part] = self._part_changed(part, values[part], inner)
         try:
-            return self.model_validate(values)
+            made = self.model_validate(values)
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             if not first["loc"]:
                 raise StructpredError(first["msg"].removeprefix("Value error, ")) from None
             problem = f"setting {first['loc'][0]} cannot be {first['input']!r}: {first['msg']}"
             raise StructpredError(problem) from None
+        made.model_fields_set.intersection_update({*self.model_fields_set, *changes, *nested})
+        return made
 
     @classmethod
     def _component_kind(cls, name: str) -> str | None:

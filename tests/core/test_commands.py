@@ -30,6 +30,18 @@ def test_train_evaluate_info_and_crossval(toy, run):
     assert figures["purity"] == pytest.approx(sum(f["purity"] for f in figures["folds"]) / 2)
 
 
+def test_an_undefined_figure_is_said_to_be_so(model, run):
+    Path("single.txt").write_text("123\n321")
+    assert run("evaluate", model, "single.txt").out == "purity  undefined\n"
+    assert json.loads(run("evaluate", model, "single.txt", "--json").out) == {"purity": None}
+
+
+def test_info_gives_the_threshold_in_use(model, run):
+    assert (
+        json.loads(run("info", model, "--json").out)["threshold"] == sp.load(model).model.threshold_
+    )
+
+
 def test_init_fine_tunes(model, run):
     run("train", "runs", "data.txt", "-o", "tuned", "--init", model, "--set", "learning_rate=1e-7")
     before, after = (sp.load(name).predict(["1122"])[0].vectors for name in (model, "tuned"))

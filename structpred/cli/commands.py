@@ -199,7 +199,7 @@ def info(name: str) -> dict[str, Any]:
     if isinstance(model, Modality):
         facts = {"formats": list(model.formats), **model.describe()}
     network = model.model if isinstance(model, TreeModality) else model
-    if isinstance(network, Model) and network.settings_.calibrated:
+    if isinstance(network, Model) and network.predictor_.schema.settings.calibrated:
         facts["threshold"] = network.threshold_
     return {
         "file": str(path),

@@ -1,6 +1,8 @@
 // Runs a CUDA kernel's source on the CPU, to test its logic where there is no GPU.
 // Blocks run one after another. A block's threads are fibers, resumed in a shuffled order, so a
 // missing barrier usually shows as a wrong result. It says nothing of speed.
+#undef _FORTIFY_SOURCE  // it forbids jumps between stacks
+#include <setjmp.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -26,13 +28,18 @@ static dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace cpu {
 struct Barrier { int expected, arrived, round; };
-struct Fiber { ucontext_t context; std::vector<char> stack; bool done; };
+struct Fiber { jmp_buf place; std::vector<char> stack; bool done; };
 static std::vector<Fiber> fibers;
-static ucontext_t scheduler;
+static jmp_buf scheduler;
 static Barrier block, warps[32];
 static unsigned long long lanes[1024], events;
 static std::vector<float> dynamic_shared;
 static std::function<void()> body;
+
+// Unlike swapcontext, this makes no system call.
+inline void pass(jmp_buf from, jmp_buf to) {
+  if (!_setjmp(from)) _longjmp(to, 1);
+}
 
 inline void release(Barrier& b) {
   events++;
@@ -42,7 +49,7 @@ inline void release(Barrier& b) {
 inline void wait(Barrier& b) {
   int round = b.round;
   b.arrived++, release(b);
-  while (b.round == round) swapcontext(&fibers[threadIdx.x].context, &scheduler);
+  while (b.round == round) pass(fibers[threadIdx.x].place, scheduler);
 }
 
 template <class T> T exchange(T value, unsigned lane) {
@@ -53,9 +60,20 @@ template <class T> T exchange(T value, unsigned lane) {
 }
 
 inline void run_thread() {
-  body();
-  fibers[threadIdx.x].done = true;
-  for (Barrier* b : {&block, &warps[threadIdx.x / 32]}) b->expected--, release(*b);
+  for (;;) {
+    pass(fibers[threadIdx.x].place, scheduler);
+    body();
+    fibers[threadIdx.x].done = true;
+    for (Barrier* b : {&block, &warps[threadIdx.x / 32]}) b->expected--, release(*b);
+  }
+}
+
+inline void start(Fiber& f) {
+  ucontext_t context;
+  f.stack.resize(1 << 16), getcontext(&context);
+  context.uc_stack = {f.stack.data(), 0, f.stack.size()}, context.uc_link = nullptr;
+  makecontext(&context, run_thread, 0);
+  if (!_setjmp(scheduler)) setcontext(&context);
 }
 
 // False where the block's threads wait on each other for ever.
@@ -65,9 +83,8 @@ inline bool run_block(std::mt19937& random) {
   for (int t = 0; t < threads; t++) {
     Fiber& f = fibers[t];
     warps[t / 32] = {std::min(32, threads - t / 32 * 32), 0, 0};
-    f.stack.resize(1 << 16), f.done = false, getcontext(&f.context);
-    f.context.uc_stack = {f.stack.data(), 0, f.stack.size()}, f.context.uc_link = &scheduler;
-    makecontext(&f.context, run_thread, 0);
+    if (f.stack.empty()) threadIdx.x = t, start(f);
+    f.done = false;
   }
   std::vector<int> order((threads + 31) / 32);
   std::iota(order.begin(), order.end(), 0);
@@ -79,7 +96,7 @@ inline bool run_block(std::mt19937& random) {
         before = events;
         for (int lane = 0, mix = random() % 32; lane < 32; lane++)
           if (int t = warp * 32 + (lane ^ mix); t < threads && !fibers[t].done)
-            threadIdx.x = t, swapcontext(&scheduler, &fibers[t].context);
+            threadIdx.x = t, pass(scheduler, fibers[t].place);
       }
     if (events == before_round) return false;
   }
@@ -98,7 +115,7 @@ template <class... A> int launch(void (*kernel)(A...), unsigned grid, unsigned t
   body = [=] { call(kernel, args, std::index_sequence_for<A...>{}); };
   for (blockIdx.x = 0; blockIdx.x < grid; blockIdx.x++) {
     dynamic_shared.assign(shared / sizeof(float), NAN);
-    if (!run_block(random)) return 2;
+    if (!run_block(random)) return fibers.clear(), 2;
   }
   return 0;
 }

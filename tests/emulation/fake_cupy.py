@@ -1,12 +1,22 @@
-"""A stand-in for CuPy over NumPy that is as strict: host and device arrays do not mix."""
+"""A stand-in for CuPy over NumPy that is as strict: host and device arrays do not mix.
+
+It tells `counting` of each launch, wait and transfer that CuPy would make.
+"""
 
 from types import SimpleNamespace
 
 import numpy as np
 
+from . import counting
 from .raw_module import RawModule
 
 __all__ = ["RawModule"]
+
+# CuPy waits for the device to learn the size of these results; bincount also checks for negatives.
+SYNCS = {"bincount": 2} | dict.fromkeys(
+    ("nonzero", "flatnonzero", "argwhere", "unique", "compress", "extract", "trim_zeros"), 1
+)
+IN_PLACE = {"fill", "put", "sort", "at", "copyto", "putmask", "fill_diagonal"}
 
 
 def to_host(value, mixing=False):
@@ -27,8 +37,42 @@ def to_device(value):
     return ndarray(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else value
 
 
-def on_device(function):
-    return lambda *args, **options: to_device(function(*to_host(args), **to_host(options)))
+def arrays_in(value):
+    if isinstance(value, tuple | list):
+        return [array for item in value for array in arrays_in(item)]
+    return [np.asarray(value)] if isinstance(value, np.ndarray | np.generic) else []
+
+
+def on_device(function, name=None):
+    name = name or function.__name__
+
+    def call(*args, **options):
+        args, options = to_host(args), to_host(options)
+        result = function(*args, **options)
+        given = arrays_in([args, getattr(function, "__self__", None)])
+        made = [
+            array
+            for array in arrays_in(result)
+            if array.size
+            and ("out" in options or not any(np.may_share_memory(array, old) for old in given))
+        ]
+        if made or name in IN_PLACE:
+            counting.launch(name)
+        for _ in range(SYNCS.get(name, name == "where" and len(args) == 1)):
+            counting.sync(name)
+        return to_device(result)
+
+    return call
+
+
+def index_on_host(index, sized_by_mask=True):
+    """A mask is scanned for the size of the result, and an index from the host is uploaded."""
+    for part in index if isinstance(index, tuple) else [index]:
+        if isinstance(part, np.ndarray | list):
+            counting.upload(np.asarray(to_host(part, mixing=True)).nbytes)
+        if sized_by_mask and isinstance(part, ndarray | np.ndarray) and part.dtype == bool:
+            counting.launch("mask"), counting.sync("mask")
+    return to_host(index, mixing=True)
 
 
 class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
@@ -44,7 +88,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         raise BufferError("this array is on the device")
 
     def __array_ufunc__(self, ufunc, method, *args, **options):
-        return on_device(getattr(ufunc, method))(*args, **options)
+        return on_device(
+            getattr(ufunc, method), ufunc.__name__ if method == "__call__" else method
+        )(*args, **options)
 
     def __array_function__(self, function, types, args, options):
         return on_device(function)(*args, **options)
@@ -53,8 +99,10 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         if name.startswith("_"):
             raise AttributeError(name)
         value = getattr(self._array, name)
-        if name in ("item", "tolist", "shape"):
+        if name == "shape":
             return value
+        if name in ("item", "tolist"):
+            return getattr(self.get(), name)
         return on_device(value) if callable(value) else to_device(value)
 
     @property
@@ -62,13 +110,24 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         return SimpleNamespace(ptr=self._array.ctypes.data)
 
     def get(self):
+        counting.download(self._array.nbytes)
         return self._array.copy()
 
     def __getitem__(self, index):
-        return to_device(self._array[to_host(index, mixing=True)])
+        index = index_on_host(index)
+        result = self._array[index]
+        if isinstance(result, np.ndarray) and not np.may_share_memory(result, self._array):
+            counting.launch("gather", result.size)
+        return to_device(result)
 
     def __setitem__(self, index, value):
-        self._array[to_host(index, mixing=True)] = to_host(value)
+        index = index_on_host(index, isinstance(index, tuple) or not np.isscalar(value))
+        value = to_host(value)
+        target = self._array[index]
+        # After `x[a:b] += y`, CuPy sees that the source is the target, and copies nothing.
+        if target.__array_interface__ != getattr(value, "__array_interface__", None):
+            counting.launch("assign", target.size)
+        self._array[index] = value
 
     def __len__(self):
         return len(self._array)
@@ -77,18 +136,21 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         return map(to_device, self._array)
 
     def __bool__(self):
-        return bool(self._array)
+        return bool(self.get())
 
     def __int__(self):
-        return int(self._array)
+        return int(self.get())
 
     def __float__(self):
-        return float(self._array)
+        return float(self.get())
 
 
 def asarray(value, dtype=None):
-    copy = None if isinstance(value, ndarray) else True
-    return ndarray(np.array(to_host(value, mixing=True), dtype, copy=copy))
+    if isinstance(value, ndarray):
+        return on_device(np.asarray)(value, dtype)
+    uploaded = np.array(to_host(value, mixing=True), dtype)
+    counting.upload(uploaded.nbytes)
+    return ndarray(uploaded)
 
 
 def empty(shape, dtype=float):
@@ -105,6 +167,7 @@ def repeat(array, repeats, axis=None):
 
 
 def _generator(seed):
+    counting.launch("default_rng")
     generator = np.random.default_rng(seed)
     names = "random", "standard_normal", "integers"
     return SimpleNamespace(**{name: on_device(getattr(generator, name)) for name in names})

@@ -2,13 +2,14 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from .errors import SetupError, StructpredError
+from .errors import SetupError, StructpredError, warn
 from .threads import parallel_map
 
 Array: TypeAlias = Any  # of NumPy or CuPy
@@ -90,8 +91,29 @@ def namespace(array: Array) -> Any:
     return get_backend("cuda").xp if is_on_gpu(array) else np
 
 
+def cache_on_disk(compiled: T) -> T:
+    """Keeps a Numba function's machine code between runs: a decorator to put above `numba.njit`.
+
+    Unlike `cache=True`, it compiles afresh where a cache file is damaged or no folder is writable.
+    """
+    from structpred_kernels import cache
+
+    return cache.cache_on_disk(compiled)
+
+
 @functools.cache
-def get_backend(device: Device = "auto") -> Backend:
+def get_backend(device: Device | None = None) -> Backend:
+    """The back end of a device.
+
+    Args:
+        device: "cpu", "cuda", or by default "auto": the GPU where there is one. If CuPy is
+            installed but does not work, "auto" warns once with the cause and gives the CPU.
+
+    Raises:
+        SetupError: If "cuda" cannot be used.
+    """
+    if device is None:  # so that both spellings share one entry of the cache, and one warning
+        return get_backend("auto")
     if device == "cpu":
         from structpred_kernels import cpu
 
@@ -102,7 +124,9 @@ def get_backend(device: Device = "auto") -> Backend:
         raise StructpredError(f"the device must be auto, cpu or cuda, not {device!r}")
     try:
         return get_backend("cuda")
-    except StructpredError:
+    except SetupError as error:
+        if not _is_cupy_missing(error.__cause__):
+            warn(f"running on the CPU: {error}")
         return get_backend("cpu")
 
 
@@ -112,14 +136,30 @@ def _cuda_backend() -> Backend:
 
         from structpred_kernels.cuda import Kernels
 
-        backend = Backend("cuda", cupy, Kernels(cupy.RawModule))
         # A driver, a device, cuBLAS and the kernel compiler must all be there.
         one = cupy.ones((1, 1), np.float32)
+        backend = Backend("cuda", cupy, Kernels(cupy.RawModule))
         backend.add_rows(one @ one, cupy.zeros(1, np.int32), one).get()
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
+        if _is_cupy_missing(error):
+            raise SetupError(
+                "no usable GPU: it takes an NVIDIA driver and CuPy. Install structpred with the "
+                "extra [cuda13], or with [cuda12] where nvidia-smi reports CUDA 12"
+            ) from error
         raise SetupError(
-            f"no usable GPU ({cause}); it takes an NVIDIA driver and CuPy: "
-            "install structpred with the extra [cuda12] or [cuda13], as nvidia-smi reports"
+            f"CuPy is installed, but cannot use a GPU ({_root_cause(error)})"
         ) from error
     return backend
+
+
+def _is_cupy_missing(error: BaseException | None) -> bool:
+    return isinstance(error, ModuleNotFoundError) and error.name == "cupy"
+
+
+def _root_cause(error: BaseException) -> str:
+    """One line. CuPy wraps an import error in a banner, and a compiler's in its whole log."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    lines = [line.strip() for line in str(error).splitlines() if re.search(r"\w", line)]
+    errors = [line for line in lines if re.search(r"error: *\S", line, re.IGNORECASE)]
+    return next(iter(errors + lines), type(error).__name__)

@@ -1,11 +1,12 @@
 """How every Numba loop is compiled."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+
+from .cache import cache_on_disk
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -18,10 +19,7 @@ def _compiled(function: F, *, cached: bool, **options: Any) -> F:
     fastmath: Any = {"reassoc", "contract", "arcp", "nsz", "afn"}
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Any = numba.jit(function, nopython=True, fastmath=fastmath, **options)
-    if cached:
-        with suppress(RuntimeError):  # no folder is writable, as in a read-only container
-            compiled.enable_caching()
-    return cast(F, compiled)
+    return cast(F, cache_on_disk(compiled) if cached else compiled)
 
 
 def kernel(function: F) -> F:
@@ -30,6 +28,7 @@ def kernel(function: F) -> F:
 
 
 def allocating_kernel(function: F) -> F:
+    """A loop that makes arrays of its own."""
     return _compiled(function, cached=True)
 
 

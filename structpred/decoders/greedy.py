@@ -1,5 +1,6 @@
 """Greedy search over any graph."""
 
+from dataclasses import replace
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -33,7 +34,7 @@ class Greedy(Decoder):
         offsets = xp.concatenate([xp.zeros(1, np.int32), xp.cumsum(counts, dtype=np.int32)])
         derivation, _ = self._run(search, cost, search.empty_pairs(offsets, int(offsets[-1])))
         shift = (offsets - batch.edge_offsets)[batch.tree_of_leaf[batch.edges[:, 0]]]
-        return derivation._replace(pair_of_edge=xp.arange(len(batch.edges)) + shift)
+        return replace(derivation, pair_of_edge=xp.arange(len(batch.edges)) + shift)
 
     def _run(self, search: Search, cost: float, pairs: Pairs) -> tuple[Derivation, Array]:
         backend, batch, start = search.backend, search.batch, search.activations
@@ -83,4 +84,4 @@ class Greedy(Decoder):
         )
         merges = search.empty_merges()
         backend.kernels.greedy(search.network, graphs, hierarchy, regions, links, merges, pairs)
-        return Derivation(merges, pairs, None), graphs.pair_counts
+        return Derivation(merges, pairs, None, search), graphs.pair_counts

@@ -44,6 +44,10 @@ class Weights:
                 raise StructpredError(
                     f"the weights {name!r} are missing or do not fit the settings"
                 )
+        if surplus := [name for name in state if name not in parameters]:
+            raise StructpredError(
+                f"the weights {surplus[0]!r} have no place in a network of these settings"
+            )
         weights = cls.zeros({name: parameter.shape for name, parameter in parameters.items()})
         for name in parameters:
             weights[name][...] = state[name]

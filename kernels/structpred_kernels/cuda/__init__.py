@@ -1,4 +1,4 @@
-"""The kernels in CUDA C, compiled on first use. They take the same arguments as `cpu`'s."""
+"""The kernels in CUDA C, which take the same arguments as `cpu`'s."""
 
 import functools
 from collections.abc import Callable
@@ -86,11 +86,17 @@ def _blocks(threads: int) -> int:
 
 
 class Kernels:
-    """`make_module` is `cupy.RawModule`."""
+    """Compiles every kernel at once, so that a fault shows before any work is done.
+
+    Args:
+        make_module: `cupy.RawModule`, which keeps what it compiles on disk.
+    """
 
     def __init__(self, make_module: Callable[..., Any]) -> None:
-        module = functools.cache(lambda file: make_module(code=source(file), options=OPTIONS))
-        self._function = functools.cache(lambda file, name: module(file).get_function(name))
+        modules = {file: make_module(code=source(file), options=OPTIONS) for file in SOURCES}
+        for module in modules.values():
+            module.compile()
+        self._function = functools.cache(lambda file, name: modules[file].get_function(name))
 
     def _launch(self, file: str, name: str, blocks: int, *arguments: Any, shared: int = 0) -> None:
         if blocks:

@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from pydantic import Field, PrivateAttr
 
 import structpred as sp
+from structpred.files import read_lines
 
-from .files import read_lines
 from .memo import Memo
-from .sentences import Sentence
+from .sentences import Sentence, directed_quotes
 from .spelling import folded, shape
-from .tokenizer import directed_quotes
 from .vectors import read_vectors
 
 Length = Annotated[int, Field(ge=0, le=16)]
@@ -25,14 +24,23 @@ _VECTOR_SCALE = 0.5  # the root mean square of the numbers of given word vectors
 
 
 class WordLookups(sp.Featurizer):
-    """Its items are `Sentence`s."""
+    """Gives each word of a `Sentence` the ids of its spelling, its shape and its affixes.
+
+    Attributes:
+        prefixes: The longest prefix, in characters.
+        suffixes: The longest suffix.
+        min_count: Rarer words are known only by their parts.
+        min_affix_types: A shape or affix of fewer different words is unknown.
+        vectors: A GloVe, word2vec or fastText text file, from which the words' look-ups start.
+        vector_words: How many of that file's first words join the treebank's own.
+    """
 
     prefixes: Length = 3
     suffixes: Length = 4
-    min_count: Annotated[int, Field(ge=1)] = 1  # rarer words are unknown
-    min_affix_types: Annotated[int, Field(ge=1)] = 3  # an affix of fewer words tells nothing new
-    vectors: str | None = None  # a GloVe or word2vec text file
-    vector_words: Annotated[int, Field(ge=0)] = 30_000  # taken from it beyond the treebank's
+    min_count: Annotated[int, Field(ge=1)] = 1
+    min_affix_types: Annotated[int, Field(ge=1)] = 3
+    vectors: str | None = None
+    vector_words: Annotated[int, Field(ge=0)] = 30_000
 
     _ids: list[dict[str, int]] = PrivateAttr(default_factory=list)  # for each kind of part
     _rows: Memo[bytes] = PrivateAttr()
@@ -64,7 +72,7 @@ class WordLookups(sp.Featurizer):
         return [sp.Chain(lookups=ids) for ids in self.lookups(items)]
 
     def lookups(self, sentences: Sequence[Sentence]) -> list[NDArray[np.int32]]:
-        """For each sentence, a row of ids for each word."""
+        """For each sentence, its ids as `[words, 2 + prefixes + suffixes]`. 0 is unknown."""
         rows = self._rows
         packed = bytearray().join([rows[w] for s in sentences for w in directed_quotes(s.words)])
         ids = np.frombuffer(packed, np.int32).reshape(-1, len(self._ids))

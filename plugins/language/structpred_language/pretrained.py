@@ -1,21 +1,24 @@
 """Word features from a frozen Hugging Face encoder, beside the learned look-ups."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr
+from pydantic import Field, model_validator
 
 import structpred as sp
-from structpred.encoders import Encoder, load_encoder, to_array
+from structpred.encoders import Encoder, to_array
 
 from .lookups import WordLookups, by_sentence
-from .sentences import Sentence
+from .sentences import Sentence, directed_quotes
 from .spelling import plain
 
 _PIECES_PER_WORD = 24  # the rest of a longer word is left out
 _QUOTES = {"``": '"', "''": '"', "“": '"', "”": '"', "`": "'"}
+_OPENERS = frozenset({"``", "“", "`", "(", "[", "{", "$", "£", "€"})
+_ATTACHED = re.compile(r"[.,;:?!%)\]}”]+|''?|n't|'(?:s|m|d|re|ve|ll)", re.IGNORECASE)
 
 
 class Window(NamedTuple):
@@ -25,41 +28,52 @@ class Window(NamedTuple):
     owners: list[int]  # each piece's word; -1 for a piece that is there as context only
 
 
-class PretrainedWords(WordLookups):
-    """A word's features are the mean over its pieces and over the encoder's upper layers."""
+class PretrainedWords(sp.EncoderFeaturizer, WordLookups):
+    """A word's features are the mean over its pieces and over a range of the encoder's layers.
 
-    encoder: str = "google-bert/bert-base-cased"
-    revision: str | None = None
-    first_layer: Annotated[float, Field(ge=0, le=1)] = 1 / 3  # as a share of the encoder's depth
+    Attributes:
+        first_layer: The lowest layer of that range, as a share of the encoder's depth.
+        last_layer: The highest, likewise. The layers above it are neither loaded nor run.
+        attach_punctuation: Whether the encoder reads "Yes, it's", as in running text, and not
+            "Yes , it 's". It matters to encoders whose pieces hold spaces, such as RoBERTa.
+    """
 
-    _pinned: tuple[str, str] | None = PrivateAttr(None)
+    encoder: sp.Changeable[str] = "google-bert/bert-base-cased"
+    first_layer: Annotated[float, Field(ge=0, le=1)] = 1 / 3
+    last_layer: Annotated[float, Field(gt=0, le=1)] = 1.0
+    attach_punctuation: bool = False
+
+    @model_validator(mode="after")
+    def _check_layers(self) -> Self:
+        if self.first_layer > self.last_layer:
+            raise ValueError("first_layer must not be above last_layer")
+        return self
+
+    def encoder_depth(self) -> float:
+        return self.last_layer
 
     def transform(self, items: Sequence[Sentence], device: Any = "auto") -> list[sp.Chain]:
         if not items:
             return []
-        xp = sp.get_backend(device).xp
-        encoder = load_encoder(*self._pinned or (self.encoder, self.revision), gpu=xp is not np)
-        self._pinned = encoder.name, encoder.revision
-        features = by_sentence(to_array(self._encode(encoder, items), xp), items)
+        features = by_sentence(self.features(items, device), items)
         return [
             sp.Chain(rows, lookups=ids)
             for rows, ids in zip(features, self.lookups(items), strict=True)
         ]
 
-    def state(self) -> dict[str, Any]:
-        return {**super().state(), "encoder": self._pinned}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        name, revision = state["encoder"]
-        self._pinned = str(name), str(revision)
+    def features(self, sentences: Sequence[Sentence], device: Any = "auto") -> Any:
+        """The encoder's features of all the words, `[words, the encoder's width]`."""
+        return to_array(
+            self._encode(self.load_encoder(device), sentences), sp.get_backend(device).xp
+        )
 
     def _encode(self, encoder: Encoder, sentences: Sequence[Sentence]) -> Any:
         """A tensor with a row for each word."""
         import torch
 
-        splitter = _splitter(encoder.name, encoder.revision, encoder.gpu)
-        windows = sorted(splitter.windows(sentences), key=lambda window: -len(window.pieces))
+        splitter = _splitter(encoder)
+        windows = list(splitter.windows(sentences, self.attach_punctuation))
+        windows.sort(key=lambda window: -len(window.pieces))
         count, place = sum(len(s.words) for s in sentences), encoder.network.device
         sums = torch.zeros(count, encoder.network.config.hidden_size, device=place)
         pieces_of_word = torch.zeros(count, device=place)
@@ -70,7 +84,7 @@ class PretrainedWords(WordLookups):
                 attention_mask=(ids >= 0).astype(np.int64),
                 output_hidden_states=True,
             ).hidden_states
-            upper = layers[round(self.first_layer * (len(layers) - 1)) :]
+            upper = layers[round(self.first_layer / self.last_layer * (len(layers) - 1)) :]
             owners = torch.from_numpy(_padded([window.owners for window in batch], -1)).to(place)
             used = owners >= 0
             sums.index_add_(0, owners[used], torch.stack(upper).float().mean(0)[used])
@@ -97,14 +111,13 @@ class PieceSplitter:
             self.opening + self.closing
         )
 
-    def windows(self, sentences: Sequence[Sentence]) -> Iterator[Window]:
+    def windows(self, sentences: Sequence[Sentence], attach: bool) -> Iterator[Window]:
         """Each piece belongs to one window, in which it is at least a quarter from a cut end."""
-        spelled = [_as_written(sentence.words) for sentence in sentences]
+        spelled = [_as_written(sentence.words, attach) for sentence in sentences]
         types = list({word for words in spelled for word in words})
-        # The space tells byte-level tokenizers that a word begins.
-        split = self.tokenizer(
-            [f" {word}" for word in types], add_special_tokens=False, split_special_tokens=True
-        )["input_ids"]
+        split = self.tokenizer(types, add_special_tokens=False, split_special_tokens=True)[
+            "input_ids"
+        ]
         unknown = [self.tokenizer.unk_token_id or 0]
         pieces_of = {
             w: ids[:_PIECES_PER_WORD] or unknown for w, ids in zip(types, split, strict=True)
@@ -128,11 +141,11 @@ class PieceSplitter:
 
 
 @cache
-def _splitter(name: str, revision: str, gpu: bool) -> PieceSplitter:
-    return PieceSplitter(load_encoder(name, revision, gpu=gpu))
+def _splitter(encoder: Encoder) -> PieceSplitter:
+    return PieceSplitter(encoder)
 
 
-def _as_written(words: Sequence[str]) -> list[str]:
+def _as_written(words: Sequence[str], attach: bool) -> list[str]:
     """Words as the encoder met them in running text: "do n't" was "don" and "'t"."""
     written = [
         _QUOTES.get(word, word).encode(errors="replace").decode() for word in map(plain, words)
@@ -140,7 +153,14 @@ def _as_written(words: Sequence[str]) -> list[str]:
     for position, word in enumerate(written):
         if word == "n't" and position:
             written[position - 1 : position + 1] = written[position - 1] + "n", "'t"
-    return written
+    # A space tells byte-level tokenizers that a word begins.
+    if not attach:
+        return [f" {word}" for word in written]
+    marks = [plain(word) for word in directed_quotes(words)]
+    return [
+        word if before in _OPENERS or _ATTACHED.fullmatch(mark) else f" {word}"
+        for before, mark, word in zip(["", *marks], marks, written, strict=False)
+    ]
 
 
 def _batches(longest_first: list[Window], pieces: int) -> Iterator[list[Window]]:

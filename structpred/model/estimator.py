@@ -17,7 +17,7 @@ from structpred.training import hold_out, minimize
 from structpred.training.job import Job
 
 from . import fitting, saving, threshold
-from .examples import as_examples, as_inputs
+from .examples import as_examples, as_inputs, listed
 from .parameters import Parameters
 from .predictor import Predictor
 from .schema import Schema
@@ -78,13 +78,16 @@ class Model(Parameters):
             pairs = list(zip(inputs, correct, strict=True))
             dev = _unzipped([pair for pair in pairs if id(pair[0]) in held])
             inputs, correct = _unzipped([pair for pair in pairs if id(pair[0]) not in held])
-        dev_inputs, scorer, agreement = as_inputs(dev[0]), dev[1], None
-        start.schema.layout.check(dev_inputs)
-        if dev_inputs and not callable(scorer):
-            agreement = Agreement(*as_examples(dev_inputs, scorer))
+        dev_inputs, scorer, agreement = listed(dev[0]), dev[1], None
+        if callable(scorer):
+            dev_inputs = as_inputs(dev_inputs)
+        elif dev_inputs:
+            dev_inputs, dev_correct = as_examples(dev_inputs, scorer)
+            agreement = Agreement(dev_inputs, dev_correct)
             # A cut that is yet to be tuned must not choose the epoch.
             is_untuned = earlier is None and self.settings.threshold is None
             scorer = agreement.of_trees if is_untuned else agreement
+        start.schema.layout.check(dev_inputs)
 
         schema, weights = start.schema, start.weights
         shards = fitting.make_shards(schema, inputs, correct, self.seed)
@@ -124,7 +127,7 @@ class Model(Parameters):
         """
         if self.settings.threshold is not None or not self._predictor().schema.settings.calibrated:
             return self
-        inputs = as_inputs(X)
+        inputs = listed(X)
         scorer = y if callable(y) else Agreement(*as_examples(inputs, y)).of_cut
         forest = self.predict(inputs)
 

@@ -57,11 +57,17 @@ class Schema:
     def restore(cls, settings: ModelSettings, state: State) -> Self:
         """From a `state` that may be damaged."""
         layout, scaling = Layout(**state["layout"]), Scaling(**state["scaling"])
+        layout = layout._replace(  # JSON has lists for tuples
+            feature_names=tuple(layout.feature_names or ()) or None,
+            edge_feature_names=tuple(layout.edge_feature_names or ()) or None,
+        )
         shapes = [(2, layout.features), (2, layout.edge_features), (2,)]
         if (
             [array.shape for array in scaling] != shapes
             or not all(np.isfinite(array).all() for array in scaling)
-            or not all(isinstance(n, int) and 0 <= n <= MAX_LEAVES for n in (*layout, state["ids"]))
+            or not all(
+                isinstance(n, int) and 0 <= n <= MAX_LEAVES for n in (*layout[:4], state["ids"])
+            )
             or not all(isinstance(name, str | int) for name in state["classes"] + state["tags"])
         ):
             raise StructpredError("its description of the inputs is damaged")

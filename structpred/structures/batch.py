@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structpred.backend import Array, is_on_gpu, namespace, to_numpy
+from structpred.backend import Array, namespace
 from structpred.errors import StructpredError
 
-from .inputs import Chain, Input
+from .arrays import stack
+from .inputs import Input, check_gpu_values
+from .moments import moments
 
 
 class Batch(NamedTuple):
@@ -60,19 +62,20 @@ class Scaling(NamedTuple):
             given = np.concatenate([np.empty(0), *(v for v in values if v is not None)])
             return float(given.mean()) if len(given) else 1.0
 
-        with_edges = [item for item in inputs if len(item.edges)] or inputs[:1]
         return cls(
-            _moments([item.features for item in inputs]),
-            _moments([item.edge_features for item in with_edges]),
+            moments([item.features for item in inputs]),
+            moments(_edge_tables(inputs) or [inputs[0].edge_features]),
             np.array([mean([i.sizes for i in inputs]), mean([i.boundaries for i in inputs])]),
         )
 
     def apply(self, batch: Batch, clip: float) -> Batch:
-        def standardize(values: Array, moments: Array) -> Array:
+        def standardize(values: Array, statistics: Array) -> Array:
             xp = namespace(values)
-            if not values.size:
-                return xp.empty((len(values), moments.shape[1]), np.float32)
-            mean, inverse = xp.asarray(moments, np.result_type(values.dtype, np.float32))
+            if not values.size:  # no rows, no columns, or unweighted edges, which count as 1
+                values = xp.ones((len(values), statistics.shape[1]), np.float32)
+                if not values.size:
+                    return values
+            mean, inverse = xp.asarray(statistics, np.result_type(values.dtype, np.float32))
             values = values - mean
             values *= inverse
             return xp.clip(values, -clip, clip, out=values).astype(np.float32, copy=False)
@@ -93,20 +96,20 @@ def pack(inputs: Sequence[Input], units: Sequence[float] = (1.0, 1.0)) -> Batch:
         if all(value is None for value in values):
             return np.full(counts.sum(), unit, np.float32)
         given = zip(values, counts, strict=True)
-        return _stack([np.full(n, unit) if v is None else v for v, n in given])
+        return stack([np.full(n, unit) if v is None else v for v, n in given])
 
     return Batch(
         leaf_offsets,
         np.concatenate([[0], np.cumsum(edges)]).astype(np.int32),
         np.repeat(np.arange(len(inputs), dtype=np.int32), leaves),
-        _stack([item.features for item in inputs]),
-        _stack([item.lookups for item in inputs]),
+        stack([item.features for item in inputs]),
+        stack([item.lookups for item in inputs]),
         weights([item.sizes for item in inputs], leaves, units[0]),
-        _stack([item.edges for item in inputs]) + np.repeat(leaf_offsets[:-1], edges)[:, None],
-        _stack([item.edge_features for item in inputs if len(item.edges)]),
+        stack([item.edges for item in inputs]) + np.repeat(leaf_offsets[:-1], edges)[:, None],
+        stack(_edge_tables(inputs)),
         weights([item.boundaries for item in inputs], edges, units[1]),
         int(leaves.max()),
-        isinstance(inputs[0], Chain),
+        inputs[0].is_chain,
     )
 
 
@@ -117,27 +120,68 @@ class Layout(NamedTuple):
     features: int
     lookups: int
     edge_features: int
+    feature_names: tuple[str, ...] | None = None
+    edge_feature_names: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, item: Input) -> "Layout":
-        if not isinstance(item, Input):
-            raise StructpredError(f"inputs must be Graphs or Chains, not {type(item).__name__}")
-        widths = item.features.shape[1], item.lookups.shape[1], item.edge_features.shape[1]
-        return cls(isinstance(item, Chain), *widths)
+        try:
+            widths = item.features.shape[1], item.lookups.shape[1], item.edge_features.shape[1]
+            return cls(item.is_chain, *widths, item.feature_names, item.edge_feature_names)
+        except AttributeError as error:
+            raise StructpredError(
+                f"inputs must be Graphs or Chains, but {error}; "
+                "a subclass of Input must call its constructor"
+                if hasattr(item, "is_chain")
+                else f"inputs must be Graphs or Chains, not {type(item).__name__}"
+            ) from None
 
     @classmethod
     def shared_by(cls, inputs: Sequence[Input]) -> "Layout":
-        # An input without edges says nothing of the edge features.
-        with_edges = (item for item in inputs if len(getattr(item, "edges", ())))
-        layout = cls.of(next(with_edges, inputs[0]))
+        layouts = list(map(cls.of, inputs))
+        # Inputs without edges, and unweighted ones, say nothing of the edge features.
+        telling = (
+            found
+            for found, item in zip(layouts, inputs, strict=True)
+            if len(item.edges) and not item.is_unweighted
+        )
+        with_edges = (found for found, item in zip(layouts, inputs, strict=True) if len(item.edges))
+        layout = next(telling, None) or next(with_edges, layouts[0])
+        layout = layout._replace(
+            feature_names=next(filter(None, (found.feature_names for found in layouts)), None),
+            edge_feature_names=next(filter(None, (f.edge_feature_names for f in layouts)), None),
+        )
         layout.check(inputs)
         return layout
 
     def check(self, inputs: Sequence[Input]) -> None:
+        """Refuses inputs of another layout, and values on a GPU that are not finite."""
+        is_on_host = True
         for index, item in enumerate(inputs):
-            found = self.of(item)
-            if found != self and (len(item.edges) or found[:3] != self[:3]):
-                raise StructpredError(f"input {index} is {found}, where {self} is expected")
+            if (found := self.of(item)) != self:
+                self._check_other(found, item, f"input {index}")
+            is_on_host &= type(item.features) is type(item.edge_features) is np.ndarray
+        if not is_on_host:
+            check_gpu_values(inputs)
+
+    def _check_other(self, found: "Layout", item: Input, name: str) -> None:
+        takes_weights = self.edge_features == 1 and self.edge_feature_names in (None, ("weight",))
+        edges_fit = (
+            found.edge_features == self.edge_features
+            or not len(item.edges)
+            or (item.is_unweighted and takes_weights)
+        )
+        for kind, given, wanted in (
+            ("features", found.feature_names, self.feature_names),
+            ("edge features", found.edge_feature_names, self.edge_feature_names),
+        ):
+            if given and wanted and given != wanted:
+                raise StructpredError(
+                    f"{name} has the {kind} {list(given)}, where {list(wanted)} are expected, "
+                    "in that order"
+                )
+        if found[:3] != self[:3] or not edges_fit:
+            raise StructpredError(f"{name} is {found}, where {self} is expected")
 
     def __str__(self) -> str:
         return (
@@ -154,23 +198,9 @@ def split_by_cost(order: Array, costs: Array, budget: float) -> list[Array]:
     return np.split(order, np.flatnonzero(np.diff(run)) + 1)
 
 
-def _stack(arrays: list[Array]) -> Array:
-    if len(arrays) < 2:
-        return arrays[0] if arrays else np.empty((0, 0), np.float32)
-    if set(map(type, arrays)) == {np.ndarray}:
-        return np.concatenate(arrays)
-    xp = namespace(next(filter(is_on_gpu, arrays), None))
-    return xp.concatenate([xp.asarray(array) for array in arrays])
-
-
-def _moments(tables: list[Array]) -> Array:
-    def blocks() -> Any:
-        return (to_numpy(_stack(tables[at : at + 256])) for at in range(0, len(tables), 256))
-
-    rows = sum(map(len, tables))
-    if not rows:
-        return np.zeros((2, tables[0].shape[1]))
-    mean = sum(block.sum(axis=0, dtype=np.float64) for block in blocks()) / rows
-    deviation = np.sqrt(sum(np.square(block - mean).sum(axis=0) for block in blocks()) / rows)
-    varies = deviation > 1e-12 * np.abs(mean)
-    return np.stack([mean, np.divide(1, deviation, out=np.zeros_like(mean), where=varies)])
+def _edge_tables(inputs: Sequence[Input]) -> list[Array]:
+    """The edge features of the inputs that have edges. Beside weighted edges, the others get 1."""
+    tables = [item.edge_features for item in inputs if len(item.edges)]
+    if len({table.shape[1] for table in tables}) < 2:
+        return tables
+    return [table if table.shape[1] else np.ones((len(table), 1), np.float32) for table in tables]

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from structpred.errors import StructpredError
 
-from .inputs import as_integers
+from .arrays import as_integers
 
 Label: TypeAlias = str | int
 EMPTY = ""
+_MISSING = ("nan", "<NA>")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +32,18 @@ class CorrectTrees:
 
     @classmethod
     def from_groups(cls, groups: Any, labels: Any = None, parents: Any = None) -> "CorrectTrees":
-        """Leaves with one number in `groups` belong together. Group -1 is void: it fits anywhere.
+        """From a partition of the leaves.
 
-        `labels[g]` is the class of group `g`. `parents[g]` numbers a larger group that holds it.
         A group that is not connected counts as one group for each of its components.
+
+        Args:
+            groups: [leaves] ids, either numbers from 0 or names. Leaves with one id belong
+                together. An id of -1 or None is void: the leaf fits anywhere.
+            labels: The class of each group, as `labels[id]`: a list, a mapping or a pandas Series.
+            parents: Likewise, the id of a larger group that holds each group.
         """
-        groups = as_integers(groups, "groups")
-        if groups.ndim != 1 or not len(groups) or groups.min() < -1:
-            raise StructpredError("groups must give each leaf a number from 0 up, or -1 for void")
-        leaves, solid = len(groups), groups >= 0
-        names, group_of = np.unique(groups[solid], return_inverse=True)
+        names, groups = _numbered(groups)
+        leaves, known = len(groups), groups >= 0
         above, larger = np.zeros(len(names), np.int64), 0
         if parents is not None:
             outer, above = np.unique(_by_group(parents, names, "parents"), return_inverse=True)
@@ -48,7 +51,7 @@ class CorrectTrees:
         root = leaves + len(names) + larger
         tree = np.full(root + 1, root, np.int32)
         tree[:leaves], tree[root] = -1, -1
-        tree[:leaves][solid] = leaves + group_of
+        tree[:leaves][known] = leaves + groups[known]
         tree[leaves : leaves + len(names)] = leaves + len(names) + above
         if labels is None:
             return cls(leaves, tree, grouped=True)
@@ -65,9 +68,13 @@ class CorrectTrees:
     def from_spans(
         cls, n_leaves: int, spans: Iterable[Sequence[int]], labels: Any = None, tags: Any = None
     ) -> "CorrectTrees":
-        """Nested spans `(start, stop)` of a chain, `stop` excluded, with a label for each.
+        """From nested spans of a chain.
 
-        Other nodes get the label "". `tags` are a second class, for the leaves alone.
+        Args:
+            n_leaves: The chain's length.
+            spans: `(start, stop)` pairs, `stop` excluded. They must not cross.
+            labels: [spans] classes. Other nodes get the label "".
+            tags: [leaves] classes of a second kind, for the leaves alone.
         """
         bounds = [(int(start), int(stop)) for start, stop in spans]
         given = [EMPTY] * len(bounds) if labels is None else _labels(labels, len(bounds), "labels")
@@ -99,10 +106,12 @@ class CorrectTrees:
 
     @classmethod
     def from_parents(cls, parents: Any, labels: Any = None) -> "CorrectTrees":
-        """A parent for each node, the leaves first. A root has -1, or itself as in Higra.
+        """From any hierarchy. Of a unary chain, only the lowest node counts.
 
-        A leaf without a parent is void. `labels` gives each node its class, and nodes that the
-        hierarchy lacks get "". Of a unary chain, only the lowest node counts.
+        Args:
+            parents: [nodes] each node's parent, the leaves first. A root has -1, or itself as in
+                Higra. A leaf without a parent is void.
+            labels: [nodes] classes. Nodes that the hierarchy lacks get "".
         """
         parents = as_integers(parents, "parents")
         count = len(parents) if parents.ndim == 1 else 0
@@ -135,10 +144,47 @@ def _depths(parents: NDArray[Any]) -> NDArray[Any]:
     return depths
 
 
-def _by_group(values: Any, groups: NDArray[Any], name: str) -> list[Any]:
-    table = values if isinstance(values, Mapping) else dict(enumerate(values))
+def _numbered(groups: Any) -> tuple[list[Any], NDArray[Any]]:
+    """The distinct ids in order, and for each leaf its id's place among them, or -1 if void."""
+    if _has_names(groups):
+        given = [None if _is_void(name) else name for name in groups]
+        names = sorted(set(given) - {None}, key=lambda name: (str(type(name)), name))
+        number = {name: index for index, name in enumerate(names)}
+        return names, np.array([number.get(name, -1) for name in given])
+    ids = as_integers(groups, "groups")
+    if ids.ndim != 1 or not len(ids) or ids.min() < -1:
+        raise StructpredError(
+            "groups must give each leaf a name or a number from 0 up, or -1 for void"
+        )
+    distinct, places = np.unique(ids, return_inverse=True)
+    has_void = int(distinct[0] < 0)
+    return distinct[has_void:].tolist(), places - has_void
+
+
+def _has_names(groups: Any) -> bool:
+    if hasattr(groups, "__dlpack__") and not isinstance(groups, np.ndarray):
+        return False
     try:
-        return [table[group] for group in groups.tolist()]
+        array = np.asarray(groups)
+    except ValueError:
+        return False
+    return array.ndim == 1 and array.size > 0 and array.dtype.kind in "USO"
+
+
+def _is_void(name: Any) -> bool:
+    # NaN and pandas' NA are how a column of names says "none".
+    return (
+        name is None or str(name) == "-1" or (not isinstance(name, str) and str(name) in _MISSING)
+    )
+
+
+def _by_group(values: Any, groups: list[Any], name: str) -> list[Any]:
+    entries = list(values.items() if hasattr(values, "items") else enumerate(values))
+    table = dict(entries)
+    if clash := [group for group, value in entries if value is not table[group] != value]:
+        raise StructpredError(f"{name} has two different entries for group {clash[0]!r}")
+    try:
+        return [table[group] for group in groups]
     except KeyError as error:
         raise StructpredError(f"{name} has no entry for group {error}") from None
 
@@ -147,10 +193,12 @@ def _is_by_leaf(labels: Any, groups: NDArray[Any], of_leaves: list[Label | None]
     """Whether `labels` makes sense by leaf, and would then mean something else."""
     if isinstance(labels, Mapping) or len(labels) != len(groups):
         return False
+    if hasattr(labels, "keys") and list(labels.keys()) != list(range(len(groups))):
+        return False
     rows = zip(groups.tolist(), _labels(labels, len(groups), "labels"), of_leaves, strict=True)
-    solid = [row for row in rows if row[0] >= 0]
-    is_steady = len(set(solid)) == len({row[0] for row in solid}) < len(solid)
-    return is_steady and any(by_leaf != by_group for _, by_leaf, by_group in solid)
+    known = [row for row in rows if row[0] >= 0]
+    is_steady = len(set(known)) == len({row[0] for row in known}) < len(known)
+    return is_steady and any(by_leaf != by_group for _, by_leaf, by_group in known)
 
 
 def _labels(values: Any, count: int, name: str) -> list[Label | None]:

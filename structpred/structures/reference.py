@@ -11,7 +11,7 @@ from structpred_kernels import cpu, host
 from structpred_kernels.records import Hierarchy, Tally
 
 from .correct import EMPTY, CorrectTrees, Label
-from .inputs import Chain, Input
+from .inputs import Input
 
 
 class Reference(NamedTuple):
@@ -77,9 +77,7 @@ def resolve(
         labels=_numbers(correct.labels, classes, len(old))[origin],
         kinship=(depth[origin] / max(depth.max() - 1, 1)).astype(np.float32),
         tags=_numbers(correct.tags, tags, leaves),
-        reach=_reach(parent, count, solid)
-        if isinstance(item, Chain)
-        else np.empty((0, 2), np.int32),
+        reach=_reach(parent, count, solid) if item.is_chain else np.empty((0, 2), np.int32),
         empty=np.full(1, classes.get(EMPTY, -1) if classes and labelled else -1, np.int32),
         grouped=correct.grouped,
     )

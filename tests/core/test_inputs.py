@@ -1,9 +1,14 @@
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.neighbors import kneighbors_graph
 
 import structpred as sp
+from structpred.structures.moments import moments
 from structpred.structures.reference import resolve
+from structpred.training import hold_out
 
 FEATURES = np.arange(8.0).reshape(4, 2)
 PAIRS = [[0, 1], [1, 2], [1, 3]]
@@ -88,3 +93,144 @@ def test_spans_and_parents_in_any_order_say_the_same():
         reference = resolve(chain, correct, numbers)
         assert reference.hierarchy.parent.tolist() == [5, 4, 4, 5, 5, -1]
         assert reference.labels.tolist() == [0, 0, 0, 0, 2, 1]
+
+
+def fitted_on(*graphs):
+    groups = [np.arange(len(graph)) // 2 for graph in graphs]
+    return sp.Model(epochs=1, layers=0, width=4, device="cpu").fit(graphs, groups)
+
+
+def test_a_model_refuses_columns_in_another_order(tmp_path):
+    frame = pd.DataFrame(FEATURES, columns=["a", "b"])
+    fitted_on(sp.Graph(frame, PAIRS)).save(tmp_path / "m")
+    model = sp.load(tmp_path / "m")
+    with pytest.raises(sp.StructpredError, match=r"\['b', 'a'\], where \['a', 'b'\]"):
+        model.predict(sp.Graph(frame[["b", "a"]], PAIRS))
+    named, bare = model.predict([sp.Graph(frame, PAIRS), sp.Graph(FEATURES, PAIRS)])
+    np.testing.assert_allclose(named.scores, bare.scores, atol=1e-6)
+    with pytest.raises(sp.StructpredError, match="edge features"):
+        fitted_on(*(sp.Graph(FEATURES, PAIRS, edge_features=frame[[c]][:3]) for c in "ab"))
+
+
+def test_a_series_gives_labels_by_its_index():
+    correct = sp.CorrectTrees.from_groups([0, 0, 1, 1], labels=pd.Series({1: "dog", 0: "cat"}))
+    assert correct.labels[:4] == ["cat", "cat", "dog", "dog"]
+    with pytest.raises(sp.StructpredError, match="a class for each leaf"):
+        sp.CorrectTrees.from_groups([0, 0, 1, 1], labels=pd.Series([*"aabb"]))
+    with pytest.raises(sp.StructpredError, match="two different entries for group 0"):
+        sp.CorrectTrees.from_groups([0, 0], labels=pd.Series([*"ab"], index=[0, 0]))
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        ["x", "x", None, "y"],
+        np.array(["x", "x", -1, "y"]),
+        pd.Series(["x", "x", None, "y"]),
+        pd.Series(["x", "x", None, "y"], dtype="string"),
+        pd.Categorical(["x", "x", None, "y"]),
+    ],
+)
+def test_groups_may_have_names(groups):
+    correct = sp.CorrectTrees.from_groups(groups, {"x": "cat", "y": "dog"})
+    assert correct.parents.tolist() == sp.CorrectTrees.from_groups([0, 0, -1, 1]).parents.tolist()
+    assert correct.labels[:4] == ["cat", "cat", None, "dog"]
+
+
+def test_a_stored_zero_is_an_edge():
+    points = np.array([[0.0], [0.0], [5.0], [6.0]])
+    graph = sp.Graph(points, kneighbors_graph(points, 1, mode="distance"))
+    assert (graph.edges.tolist(), graph.edge_features.tolist()) == ([[0, 1], [2, 3]], [[0], [1]])
+    assert len(sp.Graph(FEATURES, scipy.sparse.bsr_array(MATRIX, blocksize=(2, 2))).edges) == 3
+
+
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array])
+def test_a_matrix_of_ones_works_beside_weighted_ones(form):
+    single, double = (sp.Graph(FEATURES, form(MATRIX * order)) for order in (1, 2))
+    model = fitted_on(single, double)
+    spelled_out = model.predict(sp.Graph(FEATURES, PAIRS, edge_features=[1, 1, 1]))[0].scores
+    for batch in ([single], [single, double]):
+        np.testing.assert_allclose(model.predict(batch)[0].scores, spelled_out, atol=1e-6)
+    with pytest.raises(sp.StructpredError, match="0 edge features"):
+        model.predict(sp.Graph(FEATURES, PAIRS))
+
+
+def test_a_square_of_two_is_read_only_where_it_is_clear():
+    for edges in (np.ones((2, 2), int), [[0, 1], [1, 0]], [[0, 3], [3, 0]], [[0, 1], [0, 1]]):
+        assert sp.Graph([0, 1], edges).edges.tolist() == [[0, 1]]
+    with pytest.raises(sp.StructpredError, match="two pairs or a 2 x 2 matrix"):
+        sp.Graph([0, 1], np.eye(2, dtype=int))
+
+
+@pytest.mark.parametrize("wild", [1, 100])
+def test_wild_values_do_not_squeeze_the_ordinary_ones(wild):
+    random = np.random.default_rng(0)
+    table = np.c_[random.normal(50, 5, 1280), random.integers(0, 2, 1280)]
+    spoiled = table.copy()
+    spoiled[:wild] = -999999
+    np.testing.assert_allclose(moments([spoiled]), moments([table]), rtol=0.05)
+
+
+def test_rare_and_heavy_tailed_values_are_not_wild():
+    random = np.random.default_rng(0)
+    rare = random.random(5000) < 0.004
+    table = np.c_[rare, rare * random.uniform(1, 9, 5000), random.lognormal(0, 1, 5000)]
+    np.testing.assert_allclose(moments(np.split(table, 5)), [table.mean(0), 1 / table.std(0)])
+
+
+def molecule():
+    graph = nx.Graph()
+    graph.add_nodes_from(
+        (n, {"mass": m, "xy": [m, 0], "name": n}) for n, m in zip("dcba", (1, 2, 8, 9), strict=True)
+    )
+    graph.add_edges_from([("d", "c", {"weight": 2}), ("c", "b"), ("b", "a")])
+    return graph
+
+
+def test_a_networkx_graph_gives_its_numbers():
+    graph = sp.Graph.from_networkx(molecule(), sizes="mass")
+    assert graph.feature_names == ("mass", "xy[0]", "xy[1]")
+    assert graph.features[:, 0].tolist() == graph.sizes.tolist() == [1, 2, 8, 9]
+    assert (
+        graph.edges.tolist()
+        == sp.Graph(FEATURES, molecule()).edges.tolist()
+        == [[0, 1], [1, 2], [2, 3]]
+    )
+    assert graph.edge_features.tolist() == [[2], [1], [1]]
+    assert sp.Graph.from_networkx(nx.path_graph(3)).features.tolist() == [[1], [2], [1]]
+    with pytest.raises(sp.StructpredError, match="numbers or its order"):
+        sp.Graph(FEATURES[:3], nx.Graph([(2, 0), (0, 1)]))
+
+
+def test_a_model_takes_networkx_graphs_but_not_their_answers_as_features():
+    graph, groups = molecule(), {"a": 1, "b": 1, "c": 0, "d": 0}
+    model = sp.Model(epochs=60, layers=0, learning_rate=0.02, device="cpu").fit(graph, groups)
+    assert model.predict(graph)[0].cut().tolist() == [0, 0, 1, 1]
+    nx.set_node_attributes(graph, groups, "group")
+    with pytest.raises(sp.StructpredError, match="'group' holds the groups"):
+        model.fit([graph], [[0, 0, 1, 1]])
+
+
+def test_the_core_asks_an_input_whether_it_is_a_chain():
+    class Melody(sp.Input):
+        is_chain = True
+
+    correct = sp.CorrectTrees.from_spans(4, [(0, 2)])
+    model = sp.Model(epochs=1, hidden=4, width=4, device="cpu").fit(Melody(FEATURES), correct)
+    own, plain = model.predict([Melody(FEATURES), sp.Chain(FEATURES)])
+    assert model.settings_.decoder == sp.Beam()
+    np.testing.assert_allclose(own.scores, plain.scores, atol=1e-6)
+    assert sp.Input(FEATURES, MATRIX).edges.tolist() == PAIRS
+
+
+def test_values_on_a_gpu_are_checked_once_for_all_inputs(cuda):
+    model, put = fitted_on(sp.Graph(FEATURES, PAIRS)), sp.get_backend(cuda).put
+    graphs = [sp.Graph(put(values), PAIRS) for values in (FEATURES, FEATURES * np.nan)]
+    with pytest.raises(sp.StructpredError, match="input 1's features has NaN"):
+        model.predict(graphs)
+
+
+def test_repeated_inputs_are_held_out_together():
+    graphs = [sp.Graph(FEATURES + index % 100, PAIRS) for index in range(200)]
+    kept, held = ({g.features[0, 0] for g in part} for part in hold_out(graphs, 0.1, 0))
+    assert (len(held), kept & held) == (10, set())

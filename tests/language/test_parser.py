@@ -136,14 +136,14 @@ def test_an_unreadable_file_keeps_its_place_among_others(command, model_file, tm
     (tmp_path / "a.txt").write_bytes("café".encode("latin-1"))
     (tmp_path / "b.txt").write_text(TEXT)
     status, output, messages = command("predict", model_file, tmp_path)
-    assert status != 0 and "a.txt is not UTF-8" in messages
+    assert status != 0 and "a.txt, line 1 is not UTF-8" in messages
     assert output == f"\n{HOUSE}\n"
 
 
-def test_plain_and_tokenized_text_need_no_nltk(model_file):
+def test_parsing_imports_no_slow_library(model_file):
     script = (
         "import sys, structpred as sp;"
-        f"sp.load({str(model_file)!r}).predict([{TEXT!r}, ['is', \"n't\"]]);"
-        "assert not {'nltk', 'torch', 'sklearn'} & set(sys.modules)"
+        f"sp.load({str(model_file)!r}).predict([\"Mr. Li's (old) cat. Go\", ['is']]);"
+        "assert not {'nltk', 'torch', 'sklearn', 'spacy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,3 +1,5 @@
+import gzip
+
 import nltk
 import pytest
 from hypothesis import given
@@ -6,10 +8,10 @@ from hypothesis import strategies as st
 from structpred import StructpredError
 from structpred_language.brackets import Bracketing, escape
 from structpred_language.drawing import indented
-from structpred_language.treebank import parse_brackets, read_treebank
+from structpred_language.treebank import Conventions, parse_brackets, read_treebank
 
 CLEAN = "(TOP (S (NP (PRP It)) (VP (VBD rained)) (. .)))"
-PLAIN_FOR_NLTK = str.maketrans("\\\xa0\u2028", "___")  # it sees an escape and two spaces
+PLAIN_FOR_NLTK = str.maketrans("\xa0", "_")  # it sees a space
 
 labels = st.sampled_from(["S", "NP", "VP", "Ünï", "PP$", "A+B", "<x>"])
 tags = st.sampled_from(["NN", ".", "-LRB-", "PRP$", "N-D", "''"])
@@ -44,8 +46,8 @@ def as_nltk(label, below):
     return nltk.Tree(label, [as_nltk(*node) for node in below])
 
 
-def read(text):
-    return [str(tree) for tree in parse_brackets(text)]
+def read(text, **conventions):
+    return [str(tree) for tree in parse_brackets(text, "t", Conventions(**conventions))]
 
 
 @given(st.lists(roots, max_size=3), st.sampled_from([str, indented]))
@@ -88,6 +90,10 @@ def test_a_lost_bracket_is_never_read_silently(nodes, data):
         "( (S (C 0) (NP-SBJ *con*) (NP (PRP It)) (VP (VB *) (VBD rained) (WNP-1 0) (NP *T*-1))"
         " (CODE <P_2>) (. .)) (ID BOOK,1.2))",
         f"( (CODE <heading>) (ID BOOK,1.1))\n( (CODE (SYM SpeakerA1) (. .)))\n{CLEAN}",
+        f"My trees (week 2)\nby Ann\n\n{CLEAN}\n\x1a",
+        "(S\n\xa0\xa0(NP (PRP It))\n\xa0 (VP (VBD rained)) (. .))",
+        "( (META (ID-LOCAL a.psd,.1) (COMMENT not sure))"
+        " (S (NP (PRP It (lemma it))) (VP (VBD rained (lemma rain) (exp_seg rain ed))) (. .)))",
         f"*x* Copyright (C) 1995 *x*\n<S ID=1>\n{CLEAN}\n</S>\n# (a comment\n",
     ],
 )
@@ -98,6 +104,62 @@ def test_published_forms_give_the_same_tree(text):
 def test_words_that_look_like_traces_stay():
     line = "(TOP (NP (CD 0) (SYM *) (RB *very*) (NNP 0) (ID kort) (NN 5\xa0mg)))"
     assert read(line) == [line]
+
+
+def test_a_phrase_named_meta_keeps_its_words():
+    assert read("( (META (UH um)) (NN rain))") == ["(TOP (META (UH um)) (NN rain))"]
+
+
+def test_a_name_with_a_lemma_is_one_word():
+    (tree,) = parse_brackets("(NP (person Ann Lee (lemma Ann Lee)) (grm \\( (lemma \\())) ")
+    assert (tree.words, tree.tags) == (["Ann\xa0Lee", "("], ["person", "grm"])
+
+
+@pytest.mark.parametrize(
+    ("leaves", "words"),
+    [
+        ("(SYM :\\))", [":)"]),
+        ("(A \\() (B \\))", ["(", ")"]),
+        ("(A \\) (B b)", ["\\", "b"]),
+        ("(A \\ ) (B \\))", ["\\", ")"]),
+    ],
+)
+def test_backslashes(leaves, words):
+    assert [tree.words for tree in parse_brackets(f"(S {leaves})\n" * 2)] == [words, words]
+
+
+def test_trees_without_tags():
+    lines = ["(TOP (S (NP the owl) (VP sat (PP on (NP it)))))", "(TOP (S (NP owls) (VP sleep)))"]
+    assert read("\n".join(lines)) == lines
+    for tree in (list(parse_brackets("\n".join(lines)))[1], next(parse_brackets(lines[1]))):
+        assert (tree.tags, tree.phrases) == (["", ""], [(0, 2, "S"), (0, 1, "NP"), (1, 2, "VP")])
+
+
+def test_a_few_words_without_tags_are_refused_until_a_setting_decides():
+    text = "(S (NP (N New York)) (VP (V sleeps)))"
+    with pytest.raises(StructpredError, match=r"'New' has no tag.*tagged=false.*tagged=true"):
+        read(text)
+    assert next(parse_brackets(text, "t", Conventions(tagged=True))).tags == ["N", "V"]
+    assert len(next(parse_brackets(text, "t", Conventions(tagged=False))).phrases) == 5
+
+
+def test_glued_lemmas():
+    glued = "(S (A Var-vera) (B e-mails-email) (C emails-e-mail) (D ---) (NP *T*-1) (. .-.))"
+    assert read(f"{glued}\n(S (A x) (B y-y))", lemma_separator="-") == [
+        "(TOP (S (A Var) (B e-mails) (C emails) (D -) (. .)))",
+        "(TOP (S (A x) (B y)))",
+    ]
+    plain = "(TOP (NP (DT a) (JJ well-known) (NN fact)))"
+    assert read(plain, lemma_separator="-") == [plain]
+    with pytest.warns(UserWarning, match="lemma_separator=-"):
+        read(glued * 2)
+
+
+def test_function_tags_are_kept_without_their_indices():
+    text = "(S-TPC=2 (NP-SBJ-1 (PRP It)) (PP-LOC-PRD (IN in)))"
+    assert read(text, function_tags=True) == [
+        "(TOP (S-TPC (NP-SBJ (PRP It)) (PP-LOC-PRD (IN in))))"
+    ]
 
 
 def test_a_deep_tree_needs_no_recursion():
@@ -116,7 +178,13 @@ def test_a_folder_as_people_save_it(tmp_path):
     (folder / "LICENSE.txt").write_text("(C) somebody")
     for stray in (".DS_Store", "._A.MRG"):
         (folder / stray).write_bytes(b"\0\xff")
-    assert [str(tree) for tree in read_treebank([folder])] == [CLEAN, CLEAN]
+    (folder / "b.mrg.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    (folder / "c.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    (folder / "d.txt").write_text(f"My trees, week 2\n\n{CLEAN}")
+    (folder / "e.txt").write_bytes(CLEAN.encode("utf-16"))
+    (folder / "notes.txt").write_text("Ask Ann.")
+    with pytest.warns(UserWarning, match=r"skipped [^,]*e.txt, [^,]*notes.txt: "):
+        assert [str(tree) for tree in read_treebank([folder])] == [CLEAN] * 5
 
 
 @pytest.mark.parametrize(
@@ -124,7 +192,7 @@ def test_a_folder_as_people_save_it(tmp_path):
     [
         (b"(S (NN a))\n(S\n(NP two words))", r"bad.mrg, line 3: the word 'two' has no tag"),
         (b"just text", r"bad.mrg, line 1: expected a bracketed tree"),
-        (CLEAN.encode("utf-16"), r"bad.mrg is not UTF-8"),
+        (CLEAN.encode("utf-16"), r"bad.mrg, line 1 is not UTF-8"),
         (b"\n", r"no bracketed trees in .*bad.mrg"),
     ],
 )

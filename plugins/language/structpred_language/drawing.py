@@ -4,7 +4,7 @@ import re
 from html import escape as escape_markup
 from unicodedata import east_asian_width
 
-from .brackets import ROOT, Bracketing, escape
+from .brackets import ROOT, Bracketing, leaves
 
 _CHARACTER, _ROW, _GAP = 8.5, 40, 14  # pixels, for a monospace font of size 14
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -15,12 +15,13 @@ def indented(tree: Bracketing) -> str:
     if not tree.words:
         return ""
     parts, open_depth, follows_phrase = [f"({ROOT}"], 0, False
+    words = leaves(tree.words, tree.tags)
     for depth, (start, _, label), is_tag in tree.walk():
         if depth <= open_depth:
             parts.append(")" * (open_depth - depth + 1))
             follows_phrase = True
         parts.append(" " if is_tag and not follows_phrase else "\n" + "  " * depth)
-        parts.append(f"({label} {escape(tree.words[start])})" if is_tag else f"({label}")
+        parts.append(words[start] if is_tag else f"({label}")
         open_depth, follows_phrase = depth - is_tag, False
     return "".join(parts) + ")" * (open_depth + 1)
 
@@ -48,8 +49,9 @@ def svg(tree: Bracketing) -> str:
         else:
             below, child_y = waiting.pop(depth + 1, []), y + _ROW
         x = (below[0] + below[-1]) / 2 if below else _width(label)
+        top = y + 5 if label else y - 14  # where a word has no tag, its line runs through
         waiting.setdefault(depth, []).append(x)
-        lines += [f"M{x:.0f} {y + 5:.0f}L{child_x:.0f} {child_y - 14:.0f}" for child_x in below]
+        lines += [f"M{x:.0f} {top:.0f}L{child_x:.0f} {child_y - 14:.0f}" for child_x in below]
         texts.append(_text(label, x, y, "#2a7f62" if is_tag else "#1f4e9c"))
     size = f'width="{max(right, 2 * _width(ROOT)):.0f}" height="{bottom + _GAP:.0f}"'
     return (

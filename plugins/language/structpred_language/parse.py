@@ -10,8 +10,7 @@ import structpred as sp
 
 from . import drawing
 from .brackets import ROOT, Bracketing, Phrase
-from .sentences import Sentence
-from .tokenizer import Span
+from .sentences import Sentence, Span
 
 _CHAIN = " "  # joins the labels of a unary chain, outermost first; no label holds a space
 
@@ -40,7 +39,7 @@ class Parse(sp.Tree):
 
     def bracketing(self, binary: bool = False) -> Bracketing:
         """The words, tags and phrases. With `binary`, a part of an NP shows as @NP."""
-        assert self.labels is not None and self.tags is not None
+        assert self.labels is not None
         count, labels, merges = len(self.words), self.labels.tolist(), self.children.tolist()
         starts, ends = list(range(count)), list(range(1, count + 1))
         for left, right in merges:
@@ -56,7 +55,10 @@ class Parse(sp.Tree):
         nodes = [node for node in reversed(range(len(labels))) if labels[node]]
         nodes.sort(key=starts.__getitem__)
         phrases = [(starts[n], ends[n], label) for n in nodes for label in labels[n].split(_CHAIN)]
-        return Bracketing(self.words, self.tags.tolist(), phrases)
+        return Bracketing(self.words, self._tag_list(), phrases)
+
+    def _tag_list(self) -> list[str]:
+        return [""] * len(self.words) if self.tags is None else self.tags.tolist()
 
     def to_nltk(self, binary: bool = False) -> Any:
         """An `nltk.Tree` under a TOP node."""
@@ -64,7 +66,8 @@ class Parse(sp.Tree):
 
         path = [Tree(ROOT, [])]
         for depth, (start, _, label), is_tag in self.bracketing(binary).walk():
-            path[depth:] = [Tree(label, [self.words[start]] if is_tag else [])]
+            word = self.words[start]
+            path[depth:] = [Tree(label, [word] if is_tag else []) if label else word]
             path[depth - 1].append(path[depth])
         return path[0]
 
@@ -84,7 +87,7 @@ class Parse(sp.Tree):
             {
                 "text": self.sentence.text,
                 "words": tree.words,
-                "tags": tree.tags,
+                "tags": [tag or None for tag in tree.tags],
                 "offsets": offsets,
                 "phrases": phrases,
                 "bracket": str(tree),
@@ -121,4 +124,5 @@ def correct_trees(tree: Bracketing, binarize: bool = False) -> sp.CorrectTrees:
         for depth, node, _ in tree.walk():
             path[depth:] = [node]
             labels.setdefault((node[0], path[depth - 1][1]), "")
-    return sp.CorrectTrees.from_spans(len(tree.words), labels, labels.values(), tree.tags)
+    tags = tree.tags if any(tree.tags) else None
+    return sp.CorrectTrees.from_spans(len(tree.words), labels, labels.values(), tags)

@@ -9,21 +9,30 @@ import structpred as sp
 
 from .brackets import ROOT, Bracketing, Phrase
 from .parse import Parse
+from .sentences import directed_quotes
 from .spelling import plain
-from .tokenizer import directed_quotes
+from .treebank import category
 
 _DELETED = frozenset({ROOT, ",", ":", "``", "''", "."})
+_PUNCTUATION = frozenset(
+    [*",:;.?!-\"`'", "``", "''", "--", "...", "“", "”"]
+)  # as those tags have it
 _EQUAL = {"PRT": "ADVP"}
 
 
 class BracketScores(sp.Metric):
     """Figures for all sentences, and again for those of at most `length_cutoff` words.
 
-    The gold tags say which words are punctuation, so no sentence is ever dropped.
+    The gold tags say which words are punctuation, so no sentence is ever dropped. In gold trees
+    without tags, the words do.
+
+    Args:
+        length_cutoff: The most words, with punctuation, of a sentence that counts as short.
+        function_tags: Whether NP-SBJ differs from NP.
     """
 
-    def __init__(self, length_cutoff: int) -> None:
-        self.length_cutoff = length_cutoff
+    def __init__(self, length_cutoff: int, function_tags: bool = False) -> None:
+        self.length_cutoff, self.function_tags = length_cutoff, function_tags
 
     def count(
         self, predictions: Sequence[Parse | Bracketing], references: Sequence[Bracketing]
@@ -32,7 +41,7 @@ class BracketScores(sp.Metric):
         short: Counter[str] = Counter()
         for prediction, gold in zip(predictions, references, strict=True):
             found = prediction.bracketing() if isinstance(prediction, Parse) else prediction
-            counts = _count(found, gold)
+            counts = _count(found, gold, self.function_tags)
             everything.update(counts)
             if len(gold.words) <= self.length_cutoff:
                 short.update(counts)
@@ -45,6 +54,7 @@ class BracketScores(sp.Metric):
 
 
 def check_same_sentences(found: Sequence[Bracketing], gold: Sequence[Bracketing]) -> None:
+    """Raises an error that names the first tree of `found` whose words are not those of `gold`."""
     for ours, theirs in zip(found, gold, strict=False):
         if ours.words != theirs.words and _spelling(ours) != _spelling(theirs):
             raise sp.StructpredError(f"{ours.source} has other words than {theirs.source}")
@@ -56,19 +66,26 @@ def _spelling(tree: Bracketing) -> list[str]:
     return [plain(word) for word in directed_quotes(tree.words)]
 
 
-def _count(found: Bracketing, gold: Bracketing) -> dict[str, int]:
-    kept = [tag not in _DELETED for tag in gold.tags]
+def _count(found: Bracketing, gold: Bracketing, function_tags: bool) -> dict[str, int]:
+    kept = [
+        tag not in _DELETED if tag else plain(word) not in _PUNCTUATION
+        for word, tag in zip(gold.words, gold.tags, strict=True)
+    ]
     place = list(accumulate(kept, initial=0))
 
     def brackets(tree: Bracketing) -> list[Phrase]:
+        phrases = tree.phrases
+        if not function_tags:
+            phrases = [(start, end, category(label)) for start, end, label in phrases]
         return [
             (place[start], place[end], _EQUAL.get(label, label))
-            for start, end, label in tree.phrases
+            for start, end, label in phrases
             if place[start] < place[end] and label not in _DELETED
         ]
 
     ours, theirs = brackets(found), brackets(gold)
     labeled = (Counter(ours) & Counter(theirs)).total()
+    tags = [a == b for k, a, b in zip(kept, found.tags, gold.tags, strict=True) if k and a and b]
     return {
         "sentences": 1,
         "found": len(ours),
@@ -76,8 +93,8 @@ def _count(found: Bracketing, gold: Bracketing) -> dict[str, int]:
         "labeled": labeled,
         "unlabeled": (Counter(b[:2] for b in ours) & Counter(b[:2] for b in theirs)).total(),
         "exact": labeled == len(ours) == len(theirs),
-        "words": place[-1],
-        "tags": sum(k and a == b for k, a, b in zip(kept, found.tags, gold.tags, strict=True)),
+        "tagged": len(tags),
+        "tags": sum(tags),
     }
 
 
@@ -91,5 +108,6 @@ def _figures(counts: Counter[str]) -> dict[str, float]:
         figures[f"{kind}_precision"] = share(counts[kind], counts["found"])
         figures[f"{kind}_recall"] = share(counts[kind], counts["gold"])
     figures["exact_match"] = share(counts["exact"], counts["sentences"])
-    figures["tag_accuracy"] = share(counts["tags"], counts["words"])
+    if counts["tagged"]:
+        figures["tag_accuracy"] = counts["tags"] / counts["tagged"]
     return figures

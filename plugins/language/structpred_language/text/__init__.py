@@ -1,0 +1,1 @@
+"""From files, pipes and strings to the sentences that the parser takes."""

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .decoders import Decoder as Decoder
     from .decoders import Greedy as Greedy
     from .decoders.rounds import Rounds as Rounds
+    from .errors import SetupError as SetupError
     from .errors import StructpredError as StructpredError
     from .errors import StructpredWarning as StructpredWarning
     from .errors import warn as warn
@@ -54,7 +55,7 @@ _NAMES_BY_MODULE = {
     "backend": ["get_backend"],
     "structures.correct": ["CorrectTrees"],
     "decoders": ["Beam", "Decoder", "Greedy"],
-    "errors": ["StructpredError", "StructpredWarning", "warn"],
+    "errors": ["SetupError", "StructpredError", "StructpredWarning", "warn"],
     "modality.streaming": ["batches"],
     "modality.pretrained": ["EncoderFeaturizer"],
     "modality.featurizer": ["Featurizer"],

@@ -10,7 +10,7 @@ class StructpredError(ValueError):
 
 
 class SetupError(StructpredError):
-    """A fault of the installation and of no one item, so that it ends a whole run at once."""
+    """A fault of the installation or model, not of one item, which ends a whole run at once."""
 
 
 class StructpredWarning(UserWarning):

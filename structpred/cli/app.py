@@ -1,5 +1,6 @@
 """The `structpred` command. Nothing heavy is imported until a command runs."""
 
+import gc
 import os
 import sys
 import warnings
@@ -318,7 +319,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    """The entry point of the command."""
+    gc.set_threshold(10_000)  # imports make half a million objects, none of them garbage
     status = run(sys.argv[1:])
+    gc.freeze()  # or a short command spends a quarter of its time collecting them at exit
     try:
         sys.stdout.flush()
     except OSError as error:

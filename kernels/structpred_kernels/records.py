@@ -19,6 +19,7 @@ VOID = -2
 
 GEOMETRY_FEATURES = 5
 LOG_SCALE = 0.25  # keeps log sizes in the responsive range of tanh
+ESTIMATE_LIMIT = 1 << 16  # of a span's estimated score, so that a tree's sum fits in 32 bits
 REGROWTH = 1.125  # a region with many neighbors is rescored each time it grows this much
 
 
@@ -106,20 +107,54 @@ class Links(NamedTuple):
     queue: Ints  # [edges, 2]: an edge to score, and one whose context it first takes in, or -1
 
 
-class Chart(NamedTuple):
-    """Cell `c` keeps its subtrees, best first, in the entries from `c * beam`."""
+class Spans(NamedTuple):
+    """The chains of a batch. Tables of their spans are [longest, leaves]: by width and start."""
 
-    cell: Ints  # [longest, leaves]: the cell of each width - 1 and first leaf, or -1
-    first: Ints  # [cells]
-    cost: Floats  # [cells]
-    gap: Ints  # [leaves]: the edge after each leaf
+    leaf_offsets: Ints
+    tree_of_leaf: Ints
+    reach: Ints  # [leaves, 2]: the furthest end of a right span from the leaf, and start to it
+    supervised: int  # whether there is a `reach`
+    leaves: int
+
+
+class Estimates(NamedTuple):
+    """Cheap scores of spans: `readout` times the sum of a span's two `ends`, clipped to 1."""
+
+    vectors: Floats  # [leaves, n]: in place of that sum, for a span of one leaf
+    ends: Floats  # [leaves, 2, n]: for a span that starts at the leaf, and one that ends there
+    readout: Floats  # [trees, 2, n]: for a left child and for a right child
+    budget: Ints  # [trees]: how many spans of two leaves or more to keep
+    as_left: Ints  # this and the next two are tables of spans, to work in
+    as_right: Ints
+    inside: Ints
+
+
+class Chart(NamedTuple):
+    """A cell lists the best `depth` subtrees of its span, best first.
+
+    The first `beam` of them can be children, and are its entries, from `cell * beam` on.
+    """
+
+    cell: Ints  # a table of spans: each one's cell, or -1
     context: Floats  # [edges, n]
     outer: Floats  # [leaves, 2, n]
+    vectors: Floats  # [entries, n]
     projected: Floats  # [entries, 2, n]
-    total: Floats  # [entries]
-    back: Ints  # [entries, 3]: left entry, right entry, last leaf of the left; -1 if empty
+    total: Floats  # [cells, depth]
+    back: Ints  # [cells, depth, 3]: the left child's last leaf, or -1 if empty; each child's rank
+    cost: np.float32  # added to the score of a wrong span
     beam: int
-    leaves: int
+    depth: int
+
+
+class BestTrees(NamedTuple):
+    """The merges of each chain's best tree, as a chart has them."""
+
+    entry: Ints  # [merges]
+    children: Ints  # [merges, 2]
+    span: Ints  # [merges, 2]: the first and the last leaf
+    wrong: Ints  # [merges]
+    merge_of_edge: Ints  # [edges]
 
 
 class Tally(NamedTuple):

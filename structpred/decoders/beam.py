@@ -6,24 +6,39 @@ import numpy as np
 from pydantic import Field
 
 from structpred.backend import Array, to_numpy
-from structpred.derivation import HELD, Derivation, Search, activate
+from structpred.derivation import HELD, Derivation, Search
+from structpred.derivation.chart import FilledChart
 from structpred.errors import StructpredError
-from structpred_kernels.records import Chart
+from structpred.registry.settings import Changeable
+from structpred_kernels.records import BestTrees, Chart, Spans
 
 from .base import Decoder
+from .pruning import estimate_spans, span_budget
+
+_RIVALS = 4  # subtrees that a cell lists in prediction, for margins and alternatives
 
 
 class Beam(Decoder):
     """Fills a chart over a chain with the `k` best subtrees of each span (section 4.4).
 
-    Memory grows with the square of the length and time with its cube, hence `max_leaves`.
+    Training searches every span, in time that grows with the cube of the length. Prediction first
+    rules out the spans that look worst from the leaf layers.
+
+    Attributes:
+        k: How many subtrees of each span are tried as children.
+        breadth: Prediction searches `breadth * n ** 1.5` of the spans of `n` leaves: with 5, all
+            of them up to 100 leaves. None searches every span.
+        best: Above 1, each tree gets that many `alternatives`.
+        max_leaves: Longer inputs are refused.
     """
 
     needs_chain: ClassVar[bool] = True
     pools_regions: ClassVar[bool] = False
 
-    k: Annotated[int, Field(ge=1, le=1000)] = 1
-    max_leaves: Annotated[int, Field(ge=1, le=2000)] = 800
+    k: Changeable[Annotated[int, Field(ge=1, le=1000)]] = 1
+    breadth: Changeable[Annotated[float, Field(gt=0, le=1000)] | None] = 5.0
+    best: Changeable[Annotated[int, Field(ge=1, le=100)]] = 1
+    max_leaves: Changeable[Annotated[int, Field(ge=1, le=2000)]] = 800
 
     def vectors_needed(self, leaves: Array, edges: Array) -> Array:
         if leaves.max() > self.max_leaves:
@@ -31,78 +46,76 @@ class Beam(Decoder):
                 f"an input of {leaves.max():,} leaves is past the chart's limit of "
                 f"{self.max_leaves:,}: split it, or use the decoder greedy"
             )
-        return 16 * leaves + self.k * leaves * leaves
+        cells = leaves * leaves // 2
+        if self.breadth is not None:
+            cells = np.minimum(cells, span_budget(leaves, self.breadth).astype(np.int64))
+        return 16 * leaves + self.k * cells * (3 + self.best // 16)
 
     def decode(self, search: Search, cost: float = 0.0) -> Derivation:
-        backend, network, leaves = search.backend, search.network, search.batch.n_leaves
-        chart, bounds = self._empty_chart(search, cost)
-        projected = chart.projected.reshape(len(chart.total), -1)
-        projected[: leaves * self.k : self.k] = search.activations.leaves @ network.compose
-        hidden = backend.zeros(leaves * self.k, network.width)
-        for width in range(2, search.batch.longest + 1):
-            begin, end = bounds[width - 1], bounds[width]
-            found = hidden[: (end - begin) * self.k]
-            backend.kernels.fill_diagonal(network, chart, width, begin, found)
-            backend.xp.matmul(found, network.compose, out=projected[begin * self.k : end * self.k])
-        return self._best_trees(search, chart)
+        backend, batch, network = search.backend, search.batch, search.network
+        reference, leaves = search.reference, batch.n_leaves
+        predicting = reference is None and not search.recording
+        reach = backend.ints(0, 2) if reference is None else reference.reach
+        supervised = int(reference is not None)
+        spans = Spans(batch.leaf_offsets, batch.tree_of_leaf, reach, supervised, leaves)
+        projected = (search.activations.leaves @ network.compose).reshape(leaves, 2, -1)
 
-    def _empty_chart(self, search: Search, cost: float) -> tuple[Chart, list[int]]:
-        """The chart, and the cell at which each diagonal begins."""
-        backend, batch, reference = search.backend, search.batch, search.reference
-        xp, leaves = backend.xp, batch.n_leaves
-        firsts = xp.arange(leaves, dtype=np.int32)
-        lasts = firsts + xp.arange(batch.longest, dtype=np.int32)[:, None]
-        present = lasts < batch.leaf_offsets[batch.tree_of_leaf + 1]
-        wrong = None
-        if reference is not None and cost:
-            wrong = ~reference.is_right(firsts, xp.minimum(lasts, leaves - 1))
-            if cost <= HELD:
-                present &= ~wrong
-        places = xp.flatnonzero(present)
-        cell = xp.full(present.size, -1, np.int32)
-        cell[places] = xp.arange(len(places), dtype=np.int32)
-        entries = len(places) * self.k
-        back = xp.full((entries, 3), -1, np.int32)
-        back[: leaves * self.k : self.k] = 0
-        chart = Chart(
-            cell.reshape(present.shape),
-            first=(places % leaves).astype(np.int32),
-            cost=backend.zeros(len(places))
-            if wrong is None
-            else wrong.take(places) * np.float32(cost),
-            gap=firsts - batch.tree_of_leaf,
-            context=search.activations.context,
-            outer=search.activations.outer,
-            projected=backend.floats(entries, 2, search.network.width),
-            total=backend.zeros(entries),
-            back=back,
-            beam=self.k,
-            leaves=leaves,
-        )
-        return chart, [0, *np.cumsum(to_numpy(present.sum(axis=1))).tolist()]
+        kept = backend.ints(batch.longest, leaves)
+        backend.kernels.mark_spans(spans, int(cost <= HELD), kept)
+        if predicting and self.breadth is not None and self._prunes(batch.longest):
+            backend.kernels.prune_spans(
+                spans, estimate_spans(search, projected, self.breadth), kept
+            )
+        depth = max(self.k, _RIVALS) if predicting else self.k
+        chart, ends = self._empty_chart(search, kept, cost, depth)
+        chart.projected[: leaves * self.k : self.k] = projected
+        backend.kernels.fill_chart(network, spans, chart, ends)
 
-    def _best_trees(self, search: Search, chart: Chart) -> Derivation:
-        backend, batch = search.backend, search.batch
-        xp, leaves, count = backend.xp, batch.n_leaves, batch.n_merges
-        merges, entries, span = search.empty_merges(), backend.ints(count), backend.ints(count, 2)
-        backend.kernels.backtrack(chart, batch.leaf_offsets, entries, merges.children, span)
-        left, right, split = chart.back[entries].T
-        inputs = (
-            chart.projected[left, 0] + chart.projected[right, 1] + chart.context[chart.gap[split]]
-        )
-        inputs += chart.outer[span[:, 0], 0] + chart.outer[span[:, 1], 1]
+        merges, count = search.empty_merges(), batch.n_merges
+        ints = backend.ints
+        best = BestTrees(ints(count), merges.children, ints(count, 2), merges.wrong, ints(count))
+        backend.kernels.backtrack(spans, chart, best)
         hidden = merges.vectors[leaves:]
-        hidden[...] = activate(search.network, inputs)
-        merges.scores[...] = hidden @ search.network.score
-        merges.wrong[...] = 0 if search.reference is None else ~search.reference.is_right(*span.T)
-        offsets = batch.leaf_offsets - xp.arange(batch.n_trees + 1, dtype=np.int32)
-        pairs = search.empty_pairs(offsets, 0)._replace(
+        hidden[...] = chart.vectors.take(best.entry, axis=0)
+        hidden.dot(network.score, out=merges.scores)
+        pairs = search.empty_pairs(search.merge_offsets, 0)._replace(
             children=merges.children,
-            node=xp.arange(leaves, leaves + count, dtype=np.int32),
+            node=backend.xp.arange(leaves, leaves + count, dtype=np.int32),
             hidden=hidden,
-            span=span,
-            geometry=backend.zeros(count, len(search.network.geometry)),
+            span=best.span,
+            geometry=backend.zeros(count, len(network.geometry)),
             left_share=backend.zeros(count),
-            successor=xp.full(count, -1, np.int32),
+            successor=backend.xp.full(count, -1, np.int32),
         )
-        return Derivation(merges, pairs, xp.argsort(split), search)
+        filled = FilledChart(spans, chart, best, self.best) if predicting else None
+        return Derivation(merges, pairs, best.merge_of_edge, search, filled)
+
+    def _prunes(self, length: int) -> bool:
+        assert self.breadth is not None
+        return bool(span_budget(length, self.breadth) < length * (length - 1) // 2)
+
+    def _empty_chart(
+        self, search: Search, kept: Array, cost: float, depth: int
+    ) -> tuple[Chart, Array]:
+        """A chart with a cell for each kept span, and the number of cells up to each width."""
+        backend, width, leaves = search.backend, search.network.width, search.batch.n_leaves
+        cell = backend.xp.cumsum(kept, dtype=np.int32).reshape(kept.shape)
+        ends = to_numpy(cell[:, -1].copy())  # the search's one wait for a GPU
+        cell *= kept
+        cell -= 1
+        cells = int(ends[-1])
+        back = backend.xp.full((cells, depth, 3), -1, np.int32)
+        back[:leaves, 0] = 0
+        chart = Chart(
+            cell,
+            search.activations.context,
+            search.activations.outer,
+            vectors=backend.floats(cells * self.k, width),
+            projected=backend.floats(cells * self.k, 2, width),
+            total=backend.zeros(cells, depth),
+            back=back,
+            cost=np.float32(cost),
+            beam=self.k,
+            depth=depth,
+        )
+        return chart, ends

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from structpred.backend import Array
 from structpred_kernels.records import Merges, Pairs, Tally
 
+from .chart import FilledChart
 from .search import Search, owners
 
 
@@ -39,15 +40,14 @@ class Derivation:
         pair_of_edge: [edges]: the first pair that lies across each edge. With a decoder that
             `pools_regions`, that is the pair of the edge's two leaves.
         search: The search that these trees answer.
-        span_probabilities: [merges], from a chart alone: the share of all trees' weight that has
-            each merge's span.
+        chart: From a chart search in prediction, the subtrees that lost as well.
     """
 
     merges: Merges
     pairs: Pairs
     pair_of_edge: Array
     search: Search = None  # type: ignore[assignment]
-    span_probabilities: Array = None
+    chart: FilledChart | None = None
 
     def _replace(self, **changes: Any) -> "Derivation":
         return replace(self, **changes)

@@ -13,6 +13,7 @@ from structpred.structures.batch import Batch, Layout
 from structpred.structures.reference import Reference
 from structpred_kernels.records import GEOMETRY_FEATURES, Network
 
+from .alternatives import entry_logits
 from .leaf_network import LeafNetwork
 from .settings import Resolved
 from .unpacking import Decoded
@@ -67,9 +68,11 @@ class TreeNetwork(Layer):
     def decode(self, run: Pass, batch: Batch) -> Decoded:
         (search, wide), _ = self(run, batch)
         found = self.settings.decoder.decode(search)
-        labels = self.label(run, found.merges.vectors)[0].argmax(axis=1) if self.label else None
+        logits = self.label(run, found.merges.vectors)[0] if self.label else None
+        labels = None if logits is None else logits.argmax(axis=1)
         tags = self.tag(run, wide)[0].argmax(axis=1) if self.tag else None
-        return Decoded(found.merges, labels, tags, found.span_probabilities)
+        chart_logits = entry_logits(run, found.chart, self.label, logits)
+        return Decoded(found.merges, labels, tags, found.chart, chart_logits)
 
     def objective(self, run: Pass, shard: Shard) -> float:
         """The loss of a shard. Its gradient is added to the pass."""

@@ -1,25 +1,44 @@
 """From decoded batches to a forest."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from structpred.backend import Array, to_numpy
+from structpred.derivation.chart import FilledChart
 from structpred.layers import sigmoid
 from structpred.structures.batch import Batch
 from structpred.structures.inputs import Input
 from structpred.structures.tree import Forest
 from structpred_kernels.records import Merges
 
+from .alternatives import ranked_trees, score_unit
 from .settings import Resolved
 
 
 class Decoded(NamedTuple):
-    merges: Merges
+    """A batch's trees, on the device that decoded them."""
+
+    merges: Merges  # its `vectors` may be a function that builds them
     labels: Array = None  # [nodes]: a class's number
     tags: Array = None  # [leaves]
-    span_probabilities: Array = None  # [merges], from a chart search
+    chart: FilledChart | None = None
+    chart_logits: Array = None  # [entries, classes], where alternatives are wanted
+
+
+class _Parts:
+    """Rows of a forest's array that stay with their batches until someone calls for them."""
+
+    def __init__(self, *shape: int) -> None:
+        self.shape = shape
+        self.parts: list[tuple[Array, Any]] = []  # the rows, and their values or a function
+
+    def __call__(self) -> Array:
+        gathered = np.empty(self.shape, np.float32)
+        for rows, values in self.parts:
+            gathered[rows] = to_numpy(values() if callable(values) else values)
+        return gathered
 
 
 class ForestBuilder:
@@ -35,22 +54,26 @@ class ForestBuilder:
         offsets = np.cumsum([0, *map(len, inputs)])
         leaves, trees = int(offsets[-1]), len(inputs)
         self.classes, self.tags = classes, tags
+        self.vectors = _Parts(2 * leaves - trees, settings.width)
+        self.margins = _Parts(leaves - trees)
+        self.score_unit = score_unit(settings)
         self.forest = Forest(
-            offsets,
+            offsets=offsets,
             children=np.empty((leaves - trees, 2), np.int32),
             scores=np.empty(leaves - trees, np.float32),
-            vectors=np.empty((2 * leaves - trees, settings.width), np.float32),
+            vectors=self.vectors,
             labels=np.empty(2 * leaves - trees, classes.dtype) if len(classes) else None,
             tags=np.empty(leaves, tags.dtype) if len(tags) else None,
             n_components=np.empty(trees, np.int64),
             calibrated=settings.calibrated,
             threshold=settings.threshold,
             inputs=inputs,
+            alternatives=[()] * trees,
         )
 
     def add(self, trees: Array, batch: Batch, decoded: Decoded) -> None:
         """`batch` is on the host, and holds the inputs whose numbers are `trees`."""
-        forest, (merges, labels, tags, _) = self.forest, decoded
+        forest, (merges, labels, tags, chart, chart_logits) = self.forest, decoded
         leaves, first_leaf = np.diff(batch.leaf_offsets), forest.offsets[trees]
         leaf_owner, merge_owner = batch.tree_of_leaf, np.repeat(np.arange(len(trees)), leaves - 1)
         leaf = np.arange(batch.n_leaves) - batch.leaf_offsets[leaf_owner]
@@ -64,8 +87,16 @@ class ForestBuilder:
         forest.n_components[trees] = 1 + joins
         forest.scores[merge_rows] = sigmoid(scores) if forest.calibrated else scores
         forest.children[merge_rows] = node[to_numpy(merges.children)]
-        forest.vectors[node_rows] = to_numpy(merges.vectors)
+        self.vectors.parts.append((node_rows, merges.vectors))
         if forest.labels is not None:
             forest.labels[node_rows] = self.classes[to_numpy(labels)]
         if forest.tags is not None:
             forest.tags[leaf + first_leaf[leaf_owner]] = self.tags[to_numpy(tags)]
+        if chart is not None:
+            self.margins.parts.append((merge_rows, chart.deferred_margins()))
+            forest.margins = self.margins
+        if chart is not None and chart_logits is not None:
+            classes = np.asarray(self.classes).tolist()
+            ranked = ranked_trees(chart, chart_logits, classes, self.score_unit)
+            for tree, alternatives in zip(trees.tolist(), ranked, strict=True):
+                forest.alternatives[tree] = alternatives

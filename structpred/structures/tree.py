@@ -1,9 +1,9 @@
 """Predicted trees, as flat arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
-from typing import Any, Self, overload
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,32 +12,64 @@ from structpred.errors import StructpredError
 from structpred_kernels import host
 
 from . import exports
+from .deferred import Deferred, HasDeferred
 from .inputs import Input
 
 COMPONENT_HEIGHT = 2.0  # above that of every real merge
 
 
+class Alternative(NamedTuple):
+    """One of a chain's best trees, with its unlabeled nodes left out.
+
+    Attributes:
+        spans: The start, stop and label of each node, parents first and left to right. A model
+            without labels gives every node, with the label None.
+        score: An estimate of its log-odds against the best tree, whose own score is 0.
+    """
+
+    spans: list[tuple[int, int, Any]]
+    score: float
+
+
 @dataclass(eq=False, repr=False)
-class Tree:
+class Tree(HasDeferred):
     """A binary tree over `n` leaves. Node `n + i` is merge `i`, and the last node is the root.
 
     The components of a disconnected input are joined last, with the lowest possible score.
+
+    Attributes:
+        children: [n - 1, 2]. Children come before their parents.
+        scores: [n - 1]: each merge's score.
+        vectors: [2n - 1, width]: each node's vector. They are gathered when first read.
+        labels: [2n - 1]: each node's class, if the model learned any.
+        tags: [n]: each leaf's tag, likewise.
+        n_components: How many connected parts the input has.
+        calibrated: Whether the scores are probabilities.
+        threshold: That of the learned cut.
+        input: What was parsed.
+        margins: [n - 1], from the decoder `Beam`: by how much the tree outscores the best one
+            that lacks the merge's span, or infinity if the search met none. They are worked out
+            when first read.
+        alternatives: With `Beam(best=...)`, that many distinct trees, of which this is the first.
     """
 
-    children: NDArray[np.int32]  # [n - 1, 2]; children come before their parents
-    scores: NDArray[np.float32]  # [n - 1]
-    vectors: NDArray[np.float32]  # [2n - 1, width]
-    labels: NDArray[Any] | None = None  # [2n - 1]
-    tags: NDArray[Any] | None = None  # [n]
+    children: NDArray[np.int32]
+    scores: NDArray[np.float32]
+    vectors: Deferred[NDArray[np.float32]] = Deferred()
+    labels: NDArray[Any] | None = None
+    tags: NDArray[Any] | None = None
     n_components: int = 1
-    calibrated: bool = False  # whether the scores are probabilities
-    threshold: float = 0.5  # of the learned cut
+    calibrated: bool = False
+    threshold: float = 0.5
     input: Input | None = None
+    _: KW_ONLY
+    margins: Deferred[NDArray[np.float32] | None] = Deferred()
+    alternatives: Sequence[Alternative] = ()
 
     @classmethod
     def like(cls, tree: "Tree", **more: Any) -> Self:
         """`tree` as an instance of a subclass, whose own fields are given in `more`."""
-        return cls(**{field.name: getattr(tree, field.name) for field in fields(Tree)}, **more)
+        return cls(*map(vars(tree).get, _FIELDS), **{n: vars(tree)[n] for n in _KEYWORDS}, **more)
 
     @property
     def n_leaves(self) -> int:
@@ -134,24 +166,31 @@ class Tree:
         return f"<{type(self).__name__} of {self.n_leaves} leaves>"
 
 
-@dataclass(eq=False, repr=False)
-class Forest(Sequence[Tree]):
+_FIELDS = [field.name for field in fields(Tree) if not field.kw_only]
+_KEYWORDS = [field.name for field in fields(Tree) if field.kw_only]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Forest(HasDeferred, Sequence[Tree]):
     """The trees of several inputs, with each tree's arrays laid after those of the one before.
 
     Tree `t` has the leaves from `offsets[t]`, the merges from `offsets[t] - t` and the nodes
-    from `2 * offsets[t] - t`. Children are numbered within their own tree.
+    from `2 * offsets[t] - t`. Children are numbered within their own tree. The other fields are
+    those of `Tree`; `n_components`, `inputs` and `alternatives` have an item for each tree.
     """
 
     offsets: NDArray[np.int64]
     children: NDArray[np.int32]
     scores: NDArray[np.float32]
-    vectors: NDArray[np.float32]
+    vectors: Deferred[NDArray[np.float32]] = Deferred()
     labels: NDArray[Any] | None
     tags: NDArray[Any] | None
     n_components: NDArray[np.int64]
     calibrated: bool
     threshold: float
     inputs: Sequence[Input]
+    margins: Deferred[NDArray[np.float32] | None] = Deferred()
+    alternatives: list[Sequence[Alternative]]
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -170,14 +209,20 @@ class Forest(Sequence[Tree]):
         return Tree(
             self.children[merges],
             self.scores[merges],
-            self.vectors[nodes],
+            partial(self._rows, "vectors", nodes),
             None if self.labels is None else self.labels[nodes],
             None if self.tags is None else self.tags[begin:end],
             int(self.n_components[chosen]),
             self.calibrated,
             self.threshold,
             self.inputs[chosen],
+            margins=partial(self._rows, "margins", merges),
+            alternatives=self.alternatives[chosen],
         )
+
+    def _rows(self, name: str, rows: slice) -> Any:
+        values = getattr(self, name)
+        return None if values is None else values[rows]
 
     def __repr__(self) -> str:
         return f"<Forest of {len(self)} trees>"

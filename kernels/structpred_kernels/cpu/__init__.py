@@ -2,9 +2,10 @@
 
 from .arrays import adam, add_rows
 from .backprop import backpropagate
-from .chart import backtrack, fill_diagonal
+from .chart import backtrack, fill_chart, mark_spans
 from .greedy import greedy
 from .lstm import lstm_backward, lstm_forward
+from .pruning import prune_spans
 from .reference import common_ancestors, tally
 
 __all__ = [
@@ -13,9 +14,11 @@ __all__ = [
     "backpropagate",
     "backtrack",
     "common_ancestors",
-    "fill_diagonal",
+    "fill_chart",
     "greedy",
     "lstm_backward",
     "lstm_forward",
+    "mark_spans",
+    "prune_spans",
     "tally",
 ]

@@ -2,80 +2,138 @@
 
 from typing import Any
 
-from ..jit import helper, kernel
-from ..records import Chart, Floats, Ints, Network
+import numpy as np
+
+from ..jit import allocating_kernel, helper, kernel
+from ..records import BestTrees, Chart, Floats, Ints, Network, Spans
 from .arithmetic import ZERO, squash
 
 
 @helper
-def _offer(chart: Chart, cell: int, total: Any, left: int, right: int, split: int) -> None:
-    """Inserts a subtree into the cell's sorted entries, in place of the worst."""
-    best = cell * chart.beam
-    place = best + chart.beam - 1
-    while place > best and (chart.back[place - 1, 0] < 0 or total > chart.total[place - 1]):
-        chart.total[place] = chart.total[place - 1]
-        for field in range(3):
-            chart.back[place, field] = chart.back[place - 1, field]
-        place -= 1
-    chart.total[place] = total
-    chart.back[place, 0], chart.back[place, 1], chart.back[place, 2] = left, right, split
+def _is_wrong(spans: Spans, first: int, last: int) -> Any:
+    if not spans.supervised:
+        return False
+    return last > spans.reach[first, 0] or first < spans.reach[last, 1]
 
 
 @kernel
-def fill_diagonal(network: Network, chart: Chart, width: int, begin: int, hidden: Floats) -> None:
-    """Finds the best subtrees of the cells from `begin`, which all span `width` leaves.
+def mark_spans(spans: Spans, held: int, kept: Ints) -> None:
+    """Sets `kept` [longest, leaves] to 1 at each span of a chain, and to 0 elsewhere.
 
-    `hidden` is [cells * beam, n] and gets their vectors, for the caller to project.
+    With `held`, wrong spans are left out too.
     """
-    beam, gain, weights = chart.beam, network.gain, network.score
-    for cell in range(begin, begin + len(hidden) // beam):
-        first = chart.first[cell]
-        last = first + width - 1
-        before, after, cost = chart.outer[first, 0], chart.outer[last, 1], chart.cost[cell]
-        worst, gap = (cell + 1) * beam - 1, chart.gap[first] - first
+    for row in range(len(kept)):
+        for first in range(spans.leaves):
+            last = first + row
+            inside = last < spans.leaf_offsets[spans.tree_of_leaf[first] + 1]
+            kept[row, first] = inside and not (held and _is_wrong(spans, first, last))
+
+
+@helper
+def _offer(chart: Chart, cell: int, total: Any, split: int, left: int, right: int) -> None:
+    """Inserts a subtree into the cell's sorted list, in place of the worst."""
+    totals, back, rank = chart.total[cell], chart.back[cell], chart.depth - 1
+    while rank and (back[rank - 1, 0] < 0 or total > totals[rank - 1]):
+        totals[rank] = totals[rank - 1]
+        for field in range(3):
+            back[rank, field] = back[rank - 1, field]
+        rank -= 1
+    totals[rank] = total
+    back[rank, 0], back[rank, 1], back[rank, 2] = split, left, right
+
+
+@helper
+def _inputs(spans: Spans, chart: Chart, left: int, right: int, span: Any) -> Any:
+    """The five vectors whose sum a parent squashes. `left` and `right` are rows of `projected`."""
+    first, split, last = span
+    between = chart.context[split - spans.tree_of_leaf[split]]
+    children = chart.projected[left, 0], chart.projected[right, 1]
+    return children[0], children[1], chart.outer[first, 0], between, chart.outer[last, 1]
+
+
+@helper
+def _parent(network: Network, x: Any, d: int) -> Any:
+    return squash(x[0][d] + x[1][d] + x[2][d] + x[3][d] + x[4][d], network.gain)
+
+
+@kernel
+def _fill_diagonal(network: Network, spans: Spans, chart: Chart, row: int) -> None:
+    beam, worst, weights = chart.beam, chart.depth - 1, network.score
+    for first in range(spans.leaves):
+        cell, last = chart.cell[row, first], first + row
+        if cell < 0:
+            continue
+        cost = chart.cost if _is_wrong(spans, first, last) else ZERO
         # The splits are the inner loop, and short on branches, so that their loads overlap.
         for ranks in range(beam * beam):
             left_rank, right_rank = divmod(ranks, beam)
             for split in range(first, last):
-                left = chart.cell[split - first, first] * beam + left_rank
-                right = chart.cell[last - split - 1, split + 1] * beam + right_rank
+                left = chart.cell[split - first, first]
+                right = chart.cell[last - split - 1, split + 1]
                 if min(left, right) < 0:
                     continue
-                if ranks and min(chart.back[left, 0], chart.back[right, 0]) < 0:
+                if (
+                    ranks
+                    and min(chart.back[left, left_rank, 0], chart.back[right, right_rank, 0]) < 0
+                ):
                     continue
-                a, b = chart.projected[left, 0], chart.projected[right, 1]
-                between, score = chart.context[gap + split], ZERO
+                rows = left * beam + left_rank, right * beam + right_rank
+                x, score = _inputs(spans, chart, rows[0], rows[1], (first, split, last)), ZERO
                 for d in range(len(weights)):
-                    x = a[d] + b[d] + before[d] + between[d] + after[d]
-                    score += weights[d] * squash(x, gain)
-                total = score + chart.total[left] + chart.total[right] + cost
-                if total > chart.total[worst] or chart.back[worst, 0] < 0:
-                    _offer(chart, cell, total, left, right, split)
-        for entry in range(cell * beam, (cell + 1) * beam):
-            out, back = hidden[entry - begin * beam], chart.back[entry]
-            if back[0] >= 0:
-                a, b = chart.projected[back[0], 0], chart.projected[back[1], 1]
-                between = chart.context[gap + back[2]]
+                    score += weights[d] * _parent(network, x, d)
+                total = score + chart.total[left, left_rank] + chart.total[right, right_rank] + cost
+                if total > chart.total[cell, worst] or chart.back[cell, worst, 0] < 0:
+                    _offer(chart, cell, total, split, left_rank, right_rank)
+        for rank in range(beam):
+            out, back = chart.vectors[cell * beam + rank], chart.back[cell, rank]
+            split = back[0] + 0
+            if split < 0:
                 for d in range(len(out)):
-                    out[d] = squash(a[d] + b[d] + before[d] + between[d] + after[d], gain)
+                    out[d] = ZERO
+                continue
+            left = chart.cell[split - first, first] * beam + back[1]
+            right = chart.cell[last - split - 1, split + 1] * beam + back[2]
+            x = _inputs(spans, chart, left, right, (first, split, last))
+            for d in range(len(out)):
+                out[d] = _parent(network, x, d)
+
+
+@allocating_kernel
+def fill_chart(network: Network, spans: Spans, chart: Chart, ends: Ints) -> None:
+    """Finds the best subtrees of every cell but the leaves', narrow spans first.
+
+    `ends` [longest] is on the host, and counts the cells up to each width.
+    """
+    projected = chart.projected.reshape(len(chart.projected), 2 * network.width)
+    for row in range(1, len(ends)):
+        begin, end = ends[row - 1] * chart.beam, ends[row] * chart.beam
+        if begin < end:
+            _fill_diagonal(network, spans, chart, row)
+            np.dot(chart.vectors[begin:end], network.compose, projected[begin:end])
 
 
 @kernel
-def backtrack(chart: Chart, leaf_offsets: Ints, entries: Ints, children: Ints, span: Ints) -> None:
-    """Reads each best tree off the chart: every merge's entry, children, first and last leaf."""
-    for tree in range(len(leaf_offsets) - 1):
-        begin, end = leaf_offsets[tree], leaf_offsets[tree + 1]
+def backtrack(spans: Spans, chart: Chart, best: BestTrees) -> None:
+    """Reads each chain's best tree off the chart."""
+    for tree in range(len(spans.leaf_offsets) - 1):
+        begin, end = spans.leaf_offsets[tree], spans.leaf_offsets[tree + 1]
         root = end - tree - 2
         if end - begin < 2:
             continue
-        entries[root] = chart.cell[end - begin - 1, begin] * chart.beam
-        span[root, 0], span[root, 1] = begin, end - 1
+        best.entry[root] = chart.cell[end - begin - 1, begin] * chart.beam
+        best.span[root, 0], best.span[root, 1] = begin, end - 1
         for merge in range(root, begin - tree - 1, -1):
-            back = chart.back[entries[merge]]
+            cell, rank = divmod(best.entry[merge], chart.beam)
+            back, span = chart.back[cell, rank], best.span[merge]
+            best.wrong[merge] = _is_wrong(spans, span[0], span[1])
+            best.merge_of_edge[back[0] - tree] = merge
             for side in range(2):
-                first = back[2] + 1 if side else span[merge, 0]
-                last = span[merge, 1] if side else back[2]
-                child = merge - 1 if side else merge - (span[merge, 1] - back[2])
-                children[merge, side] = first if first == last else chart.leaves + child
+                first = back[0] + 1 if side else span[0]
+                last = span[1] if side else back[0]
+                child = merge - 1 if side else merge - (span[1] - back[0])
+                best.children[merge, side] = first if first == last else spans.leaves + child
                 if first < last:
-                    entries[child], span[child, 0], span[child, 1] = back[side], first, last
+                    best.entry[child] = (
+                        chart.cell[last - first, first] * chart.beam + back[1 + side]
+                    )
+                    best.span[child, 0], best.span[child, 1] = first, last

@@ -1,6 +1,7 @@
 """The kernels in CUDA C, which take the same arguments as `cpu`'s."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from importlib.resources import files
 from typing import Any, get_args
@@ -10,7 +11,9 @@ import numpy as np
 from .. import records
 from ..records import (
     AdamStep,
+    BestTrees,
     Chart,
+    Estimates,
     Floats,
     Graphs,
     Hierarchy,
@@ -21,10 +24,11 @@ from ..records import (
     Pairs,
     Recurrence,
     Regions,
+    Spans,
     Tally,
 )
 
-SOURCES = ("arrays", "backprop", "chart", "greedy", "lstm", "reference")
+SOURCES = ("arrays", "backprop", "chart", "greedy", "lstm", "pruning", "reference")
 OPTIONS = ("--std=c++17",)
 THREADS, WARP = 128, 32
 MOST_BLOCKS = 1 << 20  # the elementwise kernels stride over whatever is beyond
@@ -129,19 +133,25 @@ class Kernels:
         arguments = network, graphs, reference, regions, links, merges, pairs, len(regions.node)
         self._launch("greedy", "greedy", len(graphs.pair_counts), *arguments)
 
-    def fill_diagonal(
-        self, network: Network, chart: Chart, width: int, begin: int, hidden: Floats
-    ) -> None:
-        cells = len(hidden) // chart.beam
-        arguments = network, chart, width, begin, hidden, cells
-        self._launch("chart", "fill_diagonal", _blocks(cells * WARP), *arguments)
+    def mark_spans(self, spans: Spans, held: int, kept: Ints) -> None:
+        blocks = min(_blocks(kept.size), MOST_BLOCKS)
+        self._launch("chart", "mark_spans", blocks, spans, held, kept, kept.size)
 
-    def backtrack(
-        self, chart: Chart, leaf_offsets: Ints, entries: Ints, children: Ints, span: Ints
-    ) -> None:
-        trees = len(leaf_offsets) - 1
-        arguments = chart, leaf_offsets, entries, children, span, trees
-        self._launch("chart", "backtrack", _blocks(trees), *arguments)
+    def prune_spans(self, spans: Spans, estimates: Estimates, kept: Ints) -> None:
+        trees, _, width = estimates.readout.shape
+        self._launch("pruning", "prune_spans", trees, spans, estimates, kept, width)
+
+    def fill_chart(self, network: Network, spans: Spans, chart: Chart, ends: Ints) -> None:
+        projected = chart.projected.reshape(len(chart.projected), 2 * network.width)
+        blocks, bounds = _blocks(spans.leaves * WARP), (ends * chart.beam).tolist()
+        for row, (begin, end) in enumerate(itertools.pairwise(bounds), 1):
+            if begin < end:
+                self._launch("chart", "fill_diagonal", blocks, network, spans, chart, row)
+                chart.vectors[begin:end].dot(network.compose, out=projected[begin:end])
+
+    def backtrack(self, spans: Spans, chart: Chart, best: BestTrees) -> None:
+        trees = len(spans.leaf_offsets) - 1
+        self._launch("chart", "backtrack", _blocks(trees), spans, chart, best, trees)
 
     def backpropagate(
         self,

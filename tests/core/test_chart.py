@@ -114,10 +114,11 @@ def scored_trees(case, search, index):
     ]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_margin_is_the_lead_over_the_best_tree_without_the_span(device, seed):
-    beam = sp.Beam(k=14)
+@pytest.mark.parametrize(("seed", "k"), [(0, 1), (1, 1), (2, 14)])
+def test_a_margin_is_the_lead_over_the_best_tree_without_the_span(device, seed, k):
+    beam = sp.Beam(k=k)
     case, search = predicting([5, 1, 4], beam, device, seed)
+    search.network.compose[...] = 0  # scores are then local, and the chart is exact
     found = beam.decode(search)
     margins = found.chart.deferred_margins()()
     for index, merges in enumerate(case.merges(found)):
@@ -133,7 +134,7 @@ def test_a_margin_is_the_lead_over_the_best_tree_without_the_span(device, seed):
 def test_alternatives_are_the_best_distinct_labeled_trees(seed, k):
     beam = sp.Beam(k=k, best=12)
     case, search = predicting([1, 4], beam, "cpu", seed)
-    search.network.compose[...] = 0  # scores are then local, and the chart is exact
+    search.network.compose[...] = 0
     filled = beam.decode(search).chart
     by_cell = np.random.default_rng(seed).normal(0, 0.5, (len(filled.chart.total), 3))
     alone, found = filled.distinct_trees(by_cell.repeat(k, axis=0).astype(np.float32), 0)

@@ -4,5 +4,6 @@ from .base import Decoder
 from .beam import Beam
 from .greedy import Greedy
 from .rounds import Rounds
+from .subtrees import Subtrees
 
-__all__ = ["Beam", "Decoder", "Greedy", "Rounds"]
+__all__ = ["Beam", "Decoder", "Greedy", "Rounds", "Subtrees"]

@@ -1,14 +1,21 @@
 """Greedy parsing for one huge graph on a GPU, where `Greedy` would keep just one block busy."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from structpred.backend import Array
-from structpred.derivation import Activations, Derivation, Search, activate
-from structpred_kernels.records import LOG_SCALE, Merges
+from structpred.derivation import (
+    Activations,
+    Derivation,
+    Search,
+    hidden_vectors,
+    pair_geometry,
+    parent_vectors,
+)
+from structpred.registry.settings import Changeable
 
 from .greedy import Greedy
 
@@ -18,111 +25,139 @@ EDGES_AT_A_TIME = 1 << 18
 class Rounds(Greedy):
     """Merges, round after round, all pairs that are each other's best and score above `floor`.
 
-    It hands over to `Greedy` once a round merges under `least_share` of the regions. Training,
-    chains and batches of several graphs, which are parallel already, use `Greedy` throughout.
+    Each graph is handed over to `Greedy` once a round merges too few of its own regions, so its
+    tree does not depend on the rest of the batch. Training and chains use `Greedy` throughout.
+
+    Attributes:
+        floor: The lowest raw score that a round merges. Under `MergeLoss`, 0 is an even chance.
+        least_share: The share of a graph's regions that a round must merge to be followed by
+            another.
     """
 
-    floor: float = 0.0  # under MergeLoss, an even chance
-    least_share: Annotated[float, Field(gt=0, le=1)] = 0.005
+    floor: Changeable[float] = 0.0
+    least_share: Changeable[Annotated[float, Field(gt=0, le=1)]] = 0.005
 
     def decode(self, search: Search, cost: float = 0.0) -> Derivation:
-        batch, xp = search.batch, search.backend.xp
-        if search.recording or batch.is_chain or batch.n_trees > 1:
+        if search.recording or search.reference is not None or search.batch.is_chain:
             return super().decode(search, cost)
-        merges, written = search.empty_merges(), 0
-        level = _Level(search, xp.arange(batch.n_leaves, dtype=np.int32))
-        while len(level.search.batch.edges):
-            count = level.merge_mutual_best(self.floor, merges, written)
-            written += count
-            if count < self.least_share * len(level.nodes):
-                break
-        rest = super().decode(level.search, cost)
-        first = batch.n_leaves + written
-        nodes = xp.concatenate([level.nodes, xp.arange(first, len(merges.vectors), dtype=np.int32)])
-        merges.children[written:] = nodes[rest.merges.children]
-        merges.scores[written:], merges.wrong[...] = rest.merges.scores, 0
-        merges.vectors[first:] = rest.merges.vectors[len(level.nodes) :]
-        return rest._replace(merges=merges)
+        regions = _Regions(search)
+        active = search.backend.xp.ones(search.batch.n_trees, bool)
+        while len(regions.search.batch.edges) and active.any():
+            counts = regions.merge_mutual_best(self.floor, active)
+            offsets = regions.search.batch.leaf_offsets
+            active &= counts >= self.least_share * (offsets[1:] - offsets[:-1])
+        return regions.completed(super().decode(regions.search, cost))
 
 
-@dataclass
-class _Level:
+class _Regions:
     """The regions after some rounds, as the leaves of a smaller search."""
 
-    search: Search
-    nodes: Array
-    # By edge, in the order that scored better; NaN until the edge is scored.
-    scores: Array = None
+    def __init__(self, search: Search) -> None:
+        xp, batch = search.backend.xp, search.batch
+        self.whole = self.search = search
+        self.merges = search.empty_merges()
+        self.merged = xp.zeros(batch.n_trees, np.int64)  # so far, in each tree
+        self.nodes = xp.arange(batch.n_leaves, dtype=np.int32)
+        # By edge, in the order that scored better; NaN until the edge is scored.
+        self.scores = xp.full(len(batch.edges), np.nan, np.float32)
 
-    def merge_mutual_best(self, floor: float, merges: Merges, written: int) -> int:
+    def merge_mutual_best(self, floor: float, active: Array) -> Array:
+        """One round in the `active` trees. Returns the number of merges in each."""
         backend, batch, network = self.search.backend, self.search.batch, self.search.network
-        xp, vectors = backend.xp, self.search.activations.leaves
-        perimeters = xp.bincount(
-            batch.edges.ravel(), xp.repeat(batch.boundaries, 2), batch.n_leaves
+        xp, (vectors, context, _) = backend.xp, self.search.activations
+        perimeters = _add_up(
+            self.search, batch.n_leaves, batch.edges.ravel(), batch.boundaries.repeat(2)
         )
         projected = (vectors @ network.compose).reshape(len(vectors), 2, -1)
 
         def hidden(edges: Array, ends: Array) -> Array:
-            boundaries = batch.boundaries[edges, None]
-            logs = LOG_SCALE * xp.log(xp.concatenate([batch.sizes[ends], boundaries], axis=1))
-            shape = xp.concatenate([logs, boundaries / perimeters[ends]], axis=1).astype(np.float32)
-            x = projected[ends[:, 0], 0] + projected[ends[:, 1], 1] + shape @ network.geometry
-            return activate(network, x + self.search.activations.context[edges])
+            geometry = pair_geometry(batch.sizes[ends], perimeters[ends], batch.boundaries[edges])
+            left, right = projected[ends[:, 0], 0], projected[ends[:, 1], 1]
+            return hidden_vectors(network, left, right, context[edges], geometry)
 
-        ends = batch.edges.copy()
-        scores = xp.full(len(ends), np.nan, np.float32) if self.scores is None else self.scores
-        unscored = xp.flatnonzero(xp.isnan(scores))
+        ends, scores = batch.edges.copy(), self.scores
+        tree_of_edge = batch.tree_of_leaf[ends[:, 0]]
+        unscored = xp.flatnonzero(xp.isnan(scores) & active[tree_of_edge])
         for start in range(0, len(unscored), EDGES_AT_A_TIME):
             part = unscored[start : start + EDGES_AT_A_TIME]
-            forward, backward = (
-                hidden(part, e) @ network.score for e in (ends[part], ends[part][:, ::-1])
-            )
+            orders = ends[part], ends[part][:, ::-1]
+            forward, backward = (hidden(part, order) @ network.score for order in orders)
             scores[part] = xp.maximum(forward, backward)
-            ends[part] = xp.where((backward > forward)[:, None], ends[part][:, ::-1], ends[part])
+            ends[part] = xp.where((backward > forward)[:, None], orders[1], orders[0])
 
-        ranked = xp.argsort(-scores)
-        _, first_mention = xp.unique(ends[ranked].ravel(), return_index=True)
-        chosen = ranked[xp.flatnonzero(xp.bincount(first_mention // 2) == 2)]
-        chosen = chosen[scores[chosen] > floor]
-        (a, b), count = ends[chosen].T, len(chosen)
-        share = (batch.sizes[a] / (batch.sizes[a] + batch.sizes[b]))[:, None]
-        parents = hidden(chosen, ends[chosen])
-        parents += network.carry * (share * vectors[a] + (1 - share) * vectors[b] - parents)
-        first = len(merges.vectors) - len(merges.children) + written
-        merges.children[written : written + count] = self.nodes[ends[chosen]]
-        merges.scores[written : written + count] = scores[chosen]
-        merges.vectors[first : first + count] = parents
-        self.nodes[a] = xp.arange(first, first + count, dtype=np.int32)
-        self._contract(a, b, ends, scores, merges.vectors)
-        return count
+        chosen = _mutual_best(self.search, ends, scores)
+        chosen = chosen[(scores[chosen] > floor) & active[tree_of_edge[chosen]]]
+        chosen = chosen[xp.argsort(tree_of_edge[chosen], kind="stable")]
+        (a, b), trees = ends[chosen].T, tree_of_edge[chosen]
+        firsts = xp.searchsorted(trees, xp.arange(batch.n_trees + 1))
+        places = (self.whole.merge_offsets[:-1] + self.merged - firsts[:-1])[trees]
+        places += xp.arange(len(chosen))
+        share = batch.sizes[a] / (batch.sizes[a] + batch.sizes[b])
+        parents = parent_vectors(
+            network, hidden(chosen, ends[chosen]), vectors[a], vectors[b], share
+        )
+        self.nodes[a] = self._write(places, self.nodes[ends[chosen]], scores[chosen], parents)
+        self.merged += firsts[1:] - firsts[:-1]
+        self._contract(a, b, ends)
+        return firsts[1:] - firsts[:-1]
 
-    def _contract(self, a: Array, b: Array, ends: Array, scores: Array, vectors: Array) -> None:
+    def completed(self, rest: Derivation) -> Derivation:
+        """The whole trees, given those over the regions that are left."""
+        xp, (children, scores, _, vectors) = self.search.backend.xp, rest.merges
+        places = xp.arange(len(scores)) + xp.cumsum(self.merged)[self.search.tree_of_merge]
+        nodes = xp.concatenate([self.nodes, self.whole.batch.n_leaves + places])
+        self._write(places, nodes[children], scores, vectors[len(self.nodes) :])
+        self.merges.wrong[...] = 0
+        return replace(rest, merges=self.merges, search=self.whole)
+
+    def _write(self, places: Array, children: Array, scores: Array, vectors: Array) -> Array:
+        nodes = self.whole.batch.n_leaves + places
+        self.merges.children[places], self.merges.scores[places] = children, scores
+        self.merges.vectors[nodes] = vectors
+        return nodes
+
+    def _contract(self, a: Array, b: Array, ends: Array) -> None:
         """Folds each region `b` into its `a`, and pools the edges that then coincide."""
-        backend, batch, start = self.search.backend, self.search.batch, self.search.activations
-        xp = backend.xp
+        search, batch, xp = self.search, self.search.batch, self.search.backend.xp
         changed = xp.zeros(batch.n_leaves, bool)
         changed[b] = True
-        self.nodes, number = self.nodes[~changed], xp.cumsum(~changed) - 1
-        number[b], changed[a], count = number[a], True, len(self.nodes)
-        scores[changed[ends].any(axis=1)] = np.nan
+        kept, number = xp.flatnonzero(~changed), xp.cumsum(~changed) - 1
+        self.nodes, tree_of_leaf = self.nodes[kept], batch.tree_of_leaf[kept]
+        number[b], changed[a] = number[a], True
+        scores = xp.where(changed[ends].any(axis=1), np.nan, self.scores)
         ends = number[ends]
         outer = xp.flatnonzero(ends[:, 0] != ends[:, 1])
-        keys = (ends.min(axis=1) * count + ends.max(axis=1))[outer]
+        keys = (ends.min(axis=1) * len(kept) + ends.max(axis=1))[outer]
         _, first, pooled = xp.unique(keys, return_index=True, return_inverse=True)
 
-        def add_up(rows: int, targets: Array, x: Array, *more: Array) -> Array:
-            return backend.add_rows(backend.zeros(rows, x.shape[1]), targets, x, *more)
-
-        boundaries = add_up(len(first), pooled, batch.boundaries[:, None], outer)[:, 0]
+        boundaries = _add_up(search, len(first), pooled, batch.boundaries[outer])
         shares = batch.boundaries[outer] / boundaries[pooled]
-        context = add_up(len(first), pooled, start.context, outer, shares)
-        self.scores = scores[outer[first]]
+        context = search.backend.zeros(len(first), search.network.width)
+        search.backend.add_rows(context, pooled, search.activations.context, outer, shares)
+        self.scores, edges = scores[outer[first]], ends[outer[first]].astype(np.int32)
+        trees = xp.arange(batch.n_trees + 1)
         smaller = batch._replace(
-            leaf_offsets=xp.array([0, count], np.int32),
-            edge_offsets=xp.array([0, len(first)], np.int32),
-            sizes=add_up(count, number, batch.sizes[:, None])[:, 0],
-            edges=ends[outer[first]].astype(np.int32),
+            leaf_offsets=xp.searchsorted(tree_of_leaf, trees).astype(np.int32),
+            edge_offsets=xp.searchsorted(tree_of_leaf[edges[:, 0]], trees).astype(np.int32),
+            tree_of_leaf=tree_of_leaf,
+            sizes=_add_up(search, len(kept), number, batch.sizes),
+            edges=edges,
             boundaries=boundaries,
         )
-        activations = Activations(vectors[self.nodes], context, start.outer)
-        self.search = replace(self.search, batch=smaller, activations=activations)
+        start = Activations(self.merges.vectors[self.nodes], context, search.activations.outer)
+        self.search = replace(search, batch=smaller, activations=start)
+
+
+def _mutual_best(search: Search, ends: Array, scores: Array) -> Array:
+    """The edges that are the best of both their regions, best first. A tie goes to the earlier."""
+    xp = search.backend.xp
+    ranked = xp.argsort(-scores, kind="stable")
+    mentions = ends[ranked].ravel()
+    is_first = xp.zeros(len(mentions), bool)
+    is_first[xp.unique(mentions, return_index=True)[1]] = True
+    return ranked[is_first[0::2] & is_first[1::2]]
+
+
+def _add_up(search: Search, count: int, targets: Array, values: Array) -> Array:
+    # Not `bincount`: CuPy gives that to CUB, which needs gigabytes for millions of bins.
+    return search.backend.add_rows(search.backend.zeros(count, 1), targets, values[:, None])[:, 0]

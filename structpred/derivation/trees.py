@@ -1,8 +1,8 @@
 """The trees that a decoder found, as a loss sees them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from structpred.backend import Array
 from structpred_kernels.records import Merges, Pairs, Tally
@@ -46,11 +46,8 @@ class Derivation:
     merges: Merges
     pairs: Pairs
     pair_of_edge: Array
-    search: Search = None  # type: ignore[assignment]
+    search: Search
     chart: FilledChart | None = None
-
-    def _replace(self, **changes: Any) -> "Derivation":
-        return replace(self, **changes)
 
     @cached_property
     def merge_scores(self) -> Array:
@@ -88,6 +85,22 @@ class Derivation:
         tally = self._tally
         purity = tally.major_size / self.search.backend.xp.maximum(tally.size, 1e-30)
         return NodeGroups(tally.major, purity, tally.size)
+
+    def label_targets(self) -> tuple[Array, Array]:
+        """What the classifier should say of each merge (Equation 12).
+
+        Returns:
+            [merges] each: the number of its class, or -1 if that is unknown, and its weight.
+        """
+        search, reference = self.search, self.search._correct
+        merges = slice(search.batch.n_leaves, None)
+        tally = Tally(*(values[merges] for values in self._tally))
+        weights = (tally.count > 0) & ~self.is_join
+        if reference.grouped:
+            return reference.labels.take(tally.major), weights * self.node_groups.purity[merges]
+        whole = tally.count == reference.hierarchy.count.take(tally.cover)
+        labels, empty = reference.labels.take(tally.cover), reference.empty[search.tree_of_merge]
+        return search.backend.xp.where(whole, labels, empty), weights
 
     @cached_property
     def _tally(self) -> Tally:

@@ -1,14 +1,17 @@
 """The whole network: leaf layers, recursion and classifiers, for prediction and for training."""
 
+import functools
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from structpred.backend import Array
-from structpred.derivation import Activations, Search, backpropagate
+from structpred.derivation import Gradient, Search, backpropagate
+from structpred.errors import StructpredError
 from structpred.layers import Backward, Dense, Layer, Parameter, Pass, cross_entropy
-from structpred.losses import merge_labels
+from structpred.losses import Term
 from structpred.structures.batch import Batch, Layout
 from structpred.structures.reference import Reference
 from structpred_kernels.records import GEOMETRY_FEATURES, Network
@@ -76,41 +79,59 @@ class TreeNetwork(Layer):
 
     def objective(self, run: Pass, shard: Shard) -> float:
         """The loss of a shard. Its gradient is added to the pass."""
-        batch, reference, scale = shard
-        settings, leaves = self.settings, batch.n_leaves
+        (batch, reference, scale), settings = shard, self.settings
         (search, wide), back_leaf_network = self(run, batch, reference)
+        search = replace(search, line_search=settings.trainer.line_search)
+        terms = settings.loss.terms(settings.decoder, search)
+        if not terms:
+            raise StructpredError(f"the loss {type(settings.loss).__name__} gave no term")
+        weight = scale * settings.label_weight
+        losses = [scale * term.value for term in terms]
 
-        loss = 0.0
+        d_wide, d_vectors = None, [None] * len(terms)
+        if self.tag:
+            loss, d_wide = _classify(run, self.tag, wide, reference.tags, weight * batch.sizes)
+            losses.append(loss)
+        if self.label:
+            loss, d_vectors = _classify_nodes(run, self.label, shard, terms, weight)
+            losses.append(loss)
 
-        def classify(head: Dense | None, x: Array, targets: Array, weights: Array) -> Array:
-            nonlocal loss
-            if head is None:
-                return run.xp.zeros_like(x)
-            logits, back_head = head(run, x)
-            value, d_logits = cross_entropy(
-                logits, targets, weights * (scale * settings.label_weight)
-            )
-            loss += value
-            return back_head(d_logits)
-
-        start = search.activations
-        d_wide = classify(self.tag, wide, reference.tags, batch.sizes)
-        d_leaves = classify(self.label, start.leaves, reference.labels[:leaves], batch.sizes)
-        total = Activations(
-            d_leaves, run.xp.zeros_like(start.context), run.xp.zeros_like(start.outer)
+        parts = (
+            backpropagate(term.derivation, term.d_pair_scores, term.d_merge_scores, d_nodes, scale)
+            for term, d_nodes in zip(terms, d_vectors, strict=True)
         )
-        for derivation, value, d_scores in settings.loss.terms(settings.decoder, search):
-            loss += scale * value
-            vectors = derivation.merges.vectors
-            d_vectors = run.xp.zeros_like(vectors)
-            if self.label:
-                targets, weights = merge_labels(search, derivation)
-                d_vectors[leaves:] = classify(self.label, vectors[leaves:], targets, weights)
-            gradient = backpropagate(search, derivation, scale * d_scores, d_vectors)
-            for summed, part in zip(total, gradient.activations, strict=True):
-                summed += part
-            for name in ("compose", "score", "geometry"):
-                if name in run.weights:
-                    run.add_gradient(name, getattr(gradient, name))
-        back_leaf_network(total, d_wide)
-        return loss
+        gradient = functools.reduce(Gradient.add, parts)
+        for name in recursion_parameters(settings):
+            run.add_gradient(name, getattr(gradient, name))
+        back_leaf_network(gradient.activations, 0 if d_wide is None else d_wide)
+        return float(sum(losses))  # the only wait for the device
+
+
+def _classify(
+    run: Pass, head: Dense, x: Array, targets: Array, weights: Array
+) -> tuple[Array, Array]:
+    """The head's loss, and the gradient of `x`."""
+    logits, back_head = head(run, x)
+    loss, d_logits = cross_entropy(logits, targets, weights)
+    return loss, back_head(d_logits)
+
+
+def _classify_nodes(
+    run: Pass, head: Dense, shard: Shard, terms: list[Term], weight: float
+) -> tuple[Array, list[Array]]:
+    """The loss on the labels of the leaves and the merges, and each term's `d_vectors`."""
+    xp, leaves, merges = run.xp, shard.batch.n_leaves, shard.batch.n_merges
+    found = [term.derivation for term in terms if term.learns_labels]
+    leaf_vectors = terms[0].derivation.search.activations.leaves
+    rows = [
+        (leaf_vectors, shard.reference.labels[:leaves], shard.batch.sizes),
+        *((each.merges.vectors[leaves:], *each.label_targets()) for each in found),
+    ]
+    x, targets, weights = map(xp.concatenate, zip(*rows, strict=True))
+    loss, dx = _classify(run, head, x, targets, weight * weights)
+    d_vectors = [run.backend.zeros(leaves + merges, x.shape[1]) for _ in terms]
+    d_vectors[0][:leaves], start = dx[:leaves], leaves
+    for term, d_nodes in zip(terms, d_vectors, strict=True):
+        if term.learns_labels:
+            d_nodes[leaves:], start = dx[start : start + merges], start + merges
+    return loss, d_vectors

@@ -1,7 +1,8 @@
 """Checks for the authors of plugins. Each raises AssertionError with what is wrong."""
 
 from .cases import random_example
-from .conformance import check_decoder, check_loss, check_modality, check_trainer
+from .conformance import check_loss, check_modality, check_trainer
+from .decoding import check_decoder
 from .gradients import check_gradient
 from .plain import enumerate_trees
 

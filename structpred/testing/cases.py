@@ -1,5 +1,6 @@
 """Small random problems."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,9 +24,17 @@ TINY = {"width": 7, "hidden": 6, "embedding": 5, "edge_width": 4, "shard_leaves"
 def random_example(
     random: np.random.Generator, leaves: int, *, chain: bool = False, awkward: bool = False
 ) -> tuple[Input, CorrectTrees]:
-    """An input whose features hint at its correct trees.
+    """Makes an input whose features hint at its correct trees.
 
-    An `awkward` one may have void leaves, disconnected groups and, as a graph, several components.
+    Args:
+        random: The source of randomness.
+        leaves: The number of leaves.
+        chain: Whether to make a `Chain`, and not a `Graph`.
+        awkward: Whether it may have void leaves, disconnected groups and, as a graph, several
+            components.
+
+    Returns:
+        The input and its correct trees.
     """
     groups = np.sort(random.integers(0, 3, leaves))
     if awkward:
@@ -79,10 +88,21 @@ class Case:
         examples = [random_example(random, size, **kind) for size in sizes]
         return cls([e[0] for e in examples], [e[1] for e in examples], settings, device, seed)
 
-    def search(self) -> Search:
+    def search(self, *, training: bool = True) -> Search:
         run = Pass(self.backend, self.weights.to(self.backend))
-        search: Search = self.schema.network(run, self.shard.batch, self.shard.reference)[0][0]
+        reference = self.shard.reference if training else None
+        search: Search = self.schema.network(run, self.shard.batch, reference)[0][0]
         return search
+
+    def alone(self, index: int) -> "Case":
+        """One example in a batch of its own, under the same network."""
+        case = copy.copy(self)
+        case.inputs, case.correct = [self.inputs[index]], [self.correct[index]]
+        case.shard = self.backend.put(fitting.make_shard(self.schema, case.inputs, case.correct))
+        return case
+
+    def count_wrong_merges(self) -> int:
+        return int(self.schema.settings.decoder.decode(self.search()).wrong.sum())
 
     def objective(self, run: Pass) -> float:
         return self.schema.network.objective(run, self.shard)

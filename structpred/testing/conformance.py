@@ -1,4 +1,4 @@
-"""What every decoder, loss, trainer and modality must do."""
+"""What every loss, trainer and modality must do."""
 
 import math
 import pickle
@@ -11,8 +11,6 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from structpred.backend import Device, to_numpy
-from structpred.decoders import Decoder
-from structpred.derivation import HELD
 from structpred.layers import Pass, Weights
 from structpred.losses import Loss
 from structpred.modality.base import Modality
@@ -22,58 +20,44 @@ from structpred.training import minimize
 from structpred.training.trainers import Adam, Trainer
 
 from .cases import Case
-from .plain import PlainNetwork, PlainReference, components, leaves_of
-
-
-def check_decoder(decoder: Decoder, device: Device = "cpu", seed: int = 0) -> None:
-    """Its trees are valid, scored as the network scores them, correct when held, and trainable."""
-    for chain in (True,) if decoder.needs_chain else (False, True):
-        for awkward in (False, True):
-            settings = {"decoder": decoder, "loss": "margin"}
-            case = Case.random([5, 1, 9, 2], settings, device, seed, chain=chain, awkward=awkward)
-            for cost in (0.0, 0.5, HELD):
-                _check_trees(case, decoder, cost)
-        case.check_gradient()
-
-
-def _check_trees(case: Case, decoder: Decoder, cost: float) -> None:
-    search = case.search()
-    derivation = decoder.decode(search, cost)
-    _, scores, wrong, vectors = map(to_numpy, derivation.merges)
-    for index, merges in enumerate(case.merges(derivation)):
-        item, network = case.inputs[index], PlainNetwork(search, index)
-        reference = PlainReference(item, case.correct[index])
-        joins = len(components(item, frozenset(range(len(item))))) - 1
-        for place, (number, merge) in enumerate(merges.items()):
-            is_join = place >= len(merges) - joins
-            assert is_join == (network.score(merge) == -math.inf), "only components join unlinked"
-            if search.batch.is_chain:
-                assert max(leaves_of(merge[0])) < min(leaves_of(merge[1])), "a chain lost its order"
-            assert_allclose(scores[number], network.score(merge), atol=1e-3, err_msg="score")
-            vector = vectors[search.batch.n_leaves + number]
-            assert_allclose(vector, network.vector(merge), atol=1e-3, err_msg="vector")
-            is_wrong = reference.is_wrong if decoder.pools_regions else reference.crosses
-            assert wrong[number] == (is_wrong(merge) and not is_join), f"{merge} is misjudged"
-            assert not (cost <= HELD and wrong[number]), "a held search made a wrong merge"
 
 
 def check_loss(loss: Loss, device: Device = "cpu", seed: int = 0) -> None:
-    """Its gradient matches its value on graphs and chains, and training on it lowers it."""
+    """Checks a loss on small graphs and chains.
+
+    Its gradient must match its value, and training on it must lower it and mend the trees.
+
+    Args:
+        loss: The loss, with the settings to check.
+        device: Where to run it. A GPU is held to the CPU.
+        seed: Of the examples and the weights.
+    """
+    wrong_before = wrong_after = 0
     for chain in (False, True):
         for awkward in (False, True):
-            case = Case.random(
-                [6, 1, 8], {"loss": loss}, device, seed, chain=chain, awkward=awkward
-            )
-            case.check_gradient()
+            kind = {"chain": chain, "awkward": awkward}
+            Case.random([6, 1, 8], {"loss": loss}, device, seed, **kind).check_gradient()
         case = Case.random([6] * 4, {"loss": loss, "label_weight": 0}, "cpu", seed, chain=chain)
         objective, trainer = case.schema.network.objective, Adam(epochs=30, learning_rate=0.02)
-        trained = minimize(objective, [case.shard], case.weights, trainer, device="cpu")
-        before, after = case.gradient(case.weights)[0], case.gradient(trained)[0]
+        before = case.gradient(case.weights)[0]
+        wrong_before += case.count_wrong_merges()
+        case.weights = minimize(objective, [case.shard], case.weights, trainer, device="cpu")
+        after = case.gradient(case.weights)[0]
+        wrong_after += case.count_wrong_merges()
         assert after < before, f"training took the loss from {before} to {after}"
+    assert wrong_after < wrong_before, (
+        f"training took the number of wrong merges from {wrong_before} to {wrong_after}"
+    )
 
 
 def check_trainer(trainer: Trainer, device: Device = "cpu") -> None:
-    """It nears the minimum of a quadratic, reports its epochs, and is repeatable."""
+    """Checks that a trainer nears the minimum of a quadratic, reports its epochs and repeats.
+
+    Args:
+        trainer: The trainer. It starts 0.2 from the minimum in each of 3 weights, has 4 shards,
+            and needs enough epochs to come within 0.05.
+        device: Where to run it.
+    """
     targets = np.random.default_rng(0).normal(0.2, 0.02, (4, 3)).astype(np.float32)
 
     def objective(run: Pass, target: Any) -> float:
@@ -95,7 +79,12 @@ def check_trainer(trainer: Trainer, device: Device = "cpu") -> None:
 
 
 def check_modality(model: Modality[Any], data: Sequence[Path]) -> None:
-    """Trains an untrained model on `data`, which should be tiny, and uses it as the commands do."""
+    """Trains a modality, and uses it as the commands do: figures, formats, saving and copying.
+
+    Args:
+        model: An untrained model, as from `create`.
+        data: Paths for `read_examples`, which hold a few tiny examples.
+    """
     examples = model.read_examples(data)
     assert len(examples) >= 2, "the check needs two examples or more"
     items = [example.item for example in examples]

@@ -23,6 +23,12 @@ def check_gradient(
     The loss is followed along a few directions, in float32 and under one dropout mask. A step
     over a kink, or one that changes a decoded tree, proves nothing. So the best of several step
     sizes counts, and an array that fails is tried again at a nearby point.
+
+    Args:
+        objective: Returns the loss under `run.weights`, and adds its gradient to the pass.
+        weights: The point at which to check.
+        device: Where to run it.
+        tolerance: The error allowed in a slope, as a share of the norm of its array's gradient.
     """
     backend, random = get_backend(device), np.random.default_rng(0)
 

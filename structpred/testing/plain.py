@@ -37,7 +37,15 @@ def components(item: Input, leaves: frozenset[int]) -> set[frozenset[int]]:
 
 
 def enumerate_trees(item: Input, leaves: frozenset[int] | None = None) -> Iterator[Nested]:
-    """Every tree over a connected input. A graph's come in both orders of every merge."""
+    """Lists every tree over a small, connected input.
+
+    Args:
+        item: A graph or a chain. A graph's trees come in both orders of every merge.
+        leaves: The leaves to build on; by default, all.
+
+    Yields:
+        Trees, each a leaf's number or a pair of trees.
+    """
     leaves = frozenset(range(len(item))) if leaves is None else leaves
     if len(leaves) == 1:
         yield from leaves
@@ -55,9 +63,9 @@ def enumerate_trees(item: Input, leaves: frozenset[int] | None = None) -> Iterat
 
 class PlainReference:
     def __init__(self, item: Input, correct: CorrectTrees) -> None:
-        self.solid = frozenset(leaf for leaf in range(len(item)) if correct.parents[leaf] >= 0)
+        self.known = frozenset(leaf for leaf in range(len(item)) if correct.parents[leaf] >= 0)
         below: dict[int, set[int]] = {}
-        for leaf in self.solid:
+        for leaf in self.known:
             node = correct.parents[leaf]
             while correct.parents[node] >= 0:  # the root is never split: void may bridge it
                 below.setdefault(node, set()).add(leaf)
@@ -65,12 +73,12 @@ class PlainReference:
         self.sets = {part for own in below.values() for part in components(item, frozenset(own))}
 
     def crosses(self, tree: Nested) -> bool:
-        own = leaves_of(tree) & self.solid
+        own = leaves_of(tree) & self.known
         return any(own & other and not (own <= other or other <= own) for other in self.sets)
 
     def is_wrong(self, merge: tuple[Nested, Nested]) -> bool:
         """Equation 3: a wrong merge makes its ancestors wrong, but taking in void is free."""
-        both_count = all(leaves_of(side) & self.solid for side in merge)
+        both_count = all(leaves_of(side) & self.known for side in merge)
         return both_count and any(map(self.crosses, merges_of(merge)))
 
 

@@ -64,7 +64,16 @@ def decoded(case, cost):
 
 
 @pytest.mark.parametrize(
-    "decoder", [sp.Greedy(), sp.Greedy(exact_degree=0), sp.Beam(), sp.Beam(k=3)], ids=repr
+    "decoder",
+    [
+        sp.Greedy(),
+        sp.Greedy(exact_degree=0),
+        sp.Beam(),
+        sp.Beam(k=3),
+        sp.Rounds(),
+        sp.Rounds(floor=-9, least_share=0.3),
+    ],
+    ids=repr,
 )
 def test_conformance(decoder, device):
     check_decoder(decoder, device)

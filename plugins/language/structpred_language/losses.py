@@ -1,18 +1,18 @@
 """The paper's loss for sentences."""
 
+from dataclasses import replace
+
 import structpred as sp
 from structpred.derivation import Search
 from structpred.losses import Term
 
 
 class CorrectTreeMargin(sp.StructuredMargin):
-    """The structured margin, with labels learned on the correct tree alone (Equation 12).
+    """The structured margin, with labels learned on the correct tree alone under any trainer.
 
-    A label loss on the margin's violator jumps whenever that tree changes, and rises as it gets
-    better. No line search can descend that, so L-BFGS needs this form.
+    That is the paper's Equation 12, and what `margin` itself does under L-BFGS.
     """
 
     def terms(self, decoder: sp.Decoder, search: Search) -> list[Term]:
         violator, correct = super().terms(decoder, search)
-        violator.derivation.merges.scores[...] = -float("inf")  # such merges get no label
-        return [violator, correct]
+        return [replace(violator, learns_labels=False), correct]

@@ -1,0 +1,9 @@
+"""The decoders and losses as a PyTorch module, on the same kernels.
+
+Tensors go to the kernels and come back by DLPack, so nothing is copied on a GPU.
+"""
+
+from .batch import TreeBatch
+from .layer import Nodes, TreeLayer
+
+__all__ = ["Nodes", "TreeBatch", "TreeLayer"]

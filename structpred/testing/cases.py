@@ -50,6 +50,8 @@ def random_example(
         return Chain(features, lookups=random.integers(0, 5, (leaves, 2))), correct
     path = [(i, i + 1) for i in range(leaves - 1) if not awkward or random.random() < 0.6]
     edges = [*path, *random.integers(0, leaves, (leaves // 2 if awkward else leaves, 2)).tolist()]
+    if leaves == len(edges) == 2:  # which could also be read as a matrix
+        edges.append(edges[0])
     graph = Graph(
         features,
         edges,

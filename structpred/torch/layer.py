@@ -123,7 +123,7 @@ class TreeLayer(torch.nn.Module):
 
         def decode(backend: Backend, _: int, part: Part) -> None:
             found = settings.decoder.decode(search_of(backend, settings, part, tensors))
-            builder.add(part.trees, part.host, Decoded(found.merges))
+            builder.add(part.trees, part.host, Decoded(found.merges, chart=found.chart))
 
         batch._map(decode)
         return builder.forest

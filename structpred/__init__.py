@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .decoders import Beam as Beam
     from .decoders import Decoder as Decoder
     from .decoders import Greedy as Greedy
+    from .decoders import Subtrees as Subtrees
     from .decoders.rounds import Rounds as Rounds
     from .errors import SetupError as SetupError
     from .errors import StructpredError as StructpredError
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from .losses import Loss as Loss
     from .losses import MergeLoss as MergeLoss
     from .losses import StructuredMargin as StructuredMargin
+    from .losses import Term as Term
     from .modality.base import Modality as Modality
     from .modality.featurizer import Featurizer as Featurizer
     from .modality.items import Example as Example
@@ -54,7 +56,7 @@ __version__ = "0.2.0"
 _NAMES_BY_MODULE = {
     "backend": ["get_backend"],
     "structures.correct": ["CorrectTrees"],
-    "decoders": ["Beam", "Decoder", "Greedy"],
+    "decoders": ["Beam", "Decoder", "Greedy", "Rounds", "Subtrees"],
     "errors": ["SetupError", "StructpredError", "StructpredWarning", "warn"],
     "modality.streaming": ["batches"],
     "modality.pretrained": ["EncoderFeaturizer"],
@@ -64,12 +66,11 @@ _NAMES_BY_MODULE = {
     "modality.items": ["Example", "Format", "Item", "Sources"],
     "training.job": ["Job"],
     "model.loading": ["load"],
-    "losses": ["Loss", "MergeLoss", "StructuredMargin"],
+    "losses": ["Loss", "MergeLoss", "StructuredMargin", "Term"],
     "structures.metrics": ["Metric", "Purity"],
     "modality.base": ["Modality"],
     "model.estimator": ["Model"],
     "registry": ["registry"],
-    "decoders.rounds": ["Rounds"],
     "registry.settings": ["Changeable", "Settings"],
     "threads": ["parallel_map"],
     "training.trainers": ["Adam", "LBFGS", "Trainer"],

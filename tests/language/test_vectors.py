@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import structpred as sp
-from structpred_language.files import read_lines
+from structpred.files import read_lines
 from structpred_language.vectors import read_vectors
 
 GLOVE = "the 0.5 -1\nCat 2 3e-1\ncat 9 9\n. . . 7 7\nrare 1 1\ndog 4 5\n"

@@ -15,7 +15,7 @@ from structpred.files import read_lines
 
 from .memo import Memo
 from .sentences import Sentence, directed_quotes
-from .spelling import folded, shape
+from .spelling import folded, shape, without_lookalikes
 from .vectors import read_vectors
 
 Length = Annotated[int, Field(ge=0, le=16)]
@@ -102,6 +102,9 @@ class WordLookups(sp.Featurizer):
         self._rows = Memo(self._row)
 
     def _row(self, word: str) -> bytes:
+        # Only as a last resort: to a French or Persian treebank, these are words and letters.
+        if folded(word) not in self._ids[0]:
+            word = without_lookalikes(word)
         ids = [known.get(part, 0) for known, part in zip(self._ids, self._parts(word), strict=True)]
         return np.array(ids, np.int32).tobytes()
 

@@ -5,7 +5,7 @@ from typing import Any
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "featurizer": "words",
-        "decoder": "beam",
+        "decoder": {"name": "beam", "breadth": 1},
         "loss": {"name": "margin", "kappa": 1.5},
         "label_weight": 1.5,
         "learning_rate": 0.005,
@@ -23,7 +23,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "pretrained": {
         "featurizer": {"name": "words-pretrained", "min_count": 3, "prefixes": 0, "suffixes": 2},
-        "decoder": "beam",
+        "decoder": {"name": "beam", "breadth": 1},
         "loss": {"name": "margin", "kappa": 1.5},
         "label_weight": 1.5,
         "learning_rate": 0.002,

@@ -8,6 +8,12 @@ _ESCAPE = re.compile(rf"-({'|'.join(_BRACKETS)})-|\\([/*])")
 _TYPOGRAPHY = str.maketrans(
     {"\u2019": "'", "\u2018": "`", "\u2014": "--", "…": "...", "\xa0": " ", "\xad": None}
 )
+_LOOKALIKES = str.maketrans(
+    dict.fromkeys("\u02bc\xb4", "'")
+    | dict.fromkeys("\u2010\u2011\u2212", "-")
+    | dict.fromkeys("\u200c\u200d\u2060\ufe0f", "")
+    | {"„": "``", "«": "``", "»": "''"}
+)
 _DIGIT = re.compile(r"\d")
 _REPEATS = re.compile(r"(.)\1\1+")
 
@@ -18,6 +24,11 @@ def plain(word: str) -> str:
         return word
     word = _ESCAPE.sub(lambda match: _BRACKETS.get(match[1]) or match[2], word)
     return unicodedata.normalize("NFC", word).translate(_TYPOGRAPHY)
+
+
+def without_lookalikes(word: str) -> str:
+    """The word with the common apostrophe, hyphen and quotes, and without invisible joiners."""
+    return word.translate(_LOOKALIKES) or word
 
 
 def folded(word: str) -> str:

@@ -1,1 +1,0 @@
-from .sentences import directed_quotes as directed_quotes

@@ -20,6 +20,14 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class Backend:
+    """A device, as `get_backend` gives it.
+
+    Attributes:
+        name: "cpu" or "cuda".
+        xp: The array library, NumPy or CuPy.
+        kernels: The built-in inner loops for this device.
+    """
+
     name: Device
     xp: Any
     kernels: Any
@@ -27,6 +35,8 @@ class Backend:
     def put(self, value: T) -> T:
         """Moves an array, or the arrays in nested tuples, lists and dicts, to this device."""
         moved: Any = value
+        if type(value) is self.xp.ndarray:
+            return value
         if isinstance(value, dict):
             moved = {key: self.put(item) for key, item in value.items()}
         elif isinstance(value, tuple | list):
@@ -36,31 +46,63 @@ class Backend:
             moved = to_numpy(value) if self.xp is np else self.xp.asarray(value)
         return moved  # type: ignore[no-any-return]
 
+    def download(self, *arrays: Array) -> list[Any]:
+        """The arrays as NumPy's, in one transfer, so that the host waits for a GPU just once.
+
+        Whatever is not on the GPU, None included, is passed through.
+        """
+        results = list(arrays)
+        places = [place for place, array in enumerate(arrays) if is_on_gpu(array)]
+        if not places:
+            return results
+        places.sort(key=lambda place: -arrays[place].itemsize)  # keeps each one aligned
+        parts = [self.xp.ascontiguousarray(arrays[place]).reshape(-1) for place in places]
+        packed, start = self.xp.concatenate([part.view(np.uint8) for part in parts]).get(), 0
+        for place in places:
+            array = arrays[place]
+            results[place] = packed[start:][: array.nbytes].view(array.dtype).reshape(array.shape)
+            start += array.nbytes
+        return results
+
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Maps in order: on all cores, or on a GPU from the calling thread and its stream."""
         return parallel_map(function, items) if self.name == "cpu" else list(map(function, items))
 
     def zeros(self, *shape: int) -> Array:
+        """A float32 array of zeros."""
         return self.xp.zeros(shape, np.float32)
 
     def floats(self, *shape: int) -> Array:
+        """A float32 array whose values are yet to be written."""
         return self.xp.empty(shape, np.float32)
 
     def ints(self, *shape: int) -> Array:
+        """An int32 array whose values are yet to be written."""
         return self.xp.empty(shape, np.int32)
 
     def add_rows(
         self, out: Array, targets: Array, x: Array, sources: Array = None, scales: Array = None
     ) -> Array:
-        """`out[targets] += scales * x[sources]`, where targets may repeat. Returns `out`."""
-        xp, count = self.xp, len(targets)
-        self.kernels.add_rows(
-            out,
-            xp.ascontiguousarray(targets, np.int32),
-            xp.ascontiguousarray(x, np.float32),
-            xp.ascontiguousarray(xp.arange(count) if sources is None else sources, np.int32),
-            xp.ascontiguousarray(xp.ones(count) if scales is None else scales, np.float32),
-        )
+        """`out[targets] += scales * x[sources]`, where targets may repeat. Indices are not checked.
+
+        Args:
+            out: [any, width], float32 and contiguous.
+            targets: [count] rows of `out`; or None for each in turn, if there are `sources`.
+            x: [any, width].
+            sources: [count] rows of `x`; by default, each in turn.
+            scales: [count]; by default, ones.
+
+        Returns:
+            `out`.
+        """
+
+        def packed(array: Array, dtype: Any) -> Array:
+            return self.xp.empty(0, dtype) if array is None else contiguous(array, dtype)
+
+        contiguous = self.xp.ascontiguousarray
+        targets, sources = packed(targets, np.int32), packed(sources, np.int32)
+        x, scales = contiguous(x, np.float32), packed(scales, np.float32)
+        self.kernels.add_rows(out, targets, x, sources, scales)
         return out
 
     def slices(self, length: int) -> list[slice]:
@@ -68,27 +110,49 @@ class Backend:
         step = 1 << 19 if self.name == "cpu" else max(length, 1)
         return [slice(start, start + step) for start in range(0, length, step)]
 
+    def batch_size(self, on_cpu: int, item_bytes: int) -> int:
+        """How many items to work on at a time.
+
+        Args:
+            on_cpu: The answer for the CPU. A GPU gets at most 64 times as many, so that
+                results keep coming.
+            item_bytes: The working memory of one item, by which a GPU's batch follows what is free.
+        """
+        if self.name == "cpu":
+            return on_cpu
+        return min(max(self._spare_bytes() // max(item_bytes, 1), 1), 64 * on_cpu)
+
     def chunk_bytes(self, total: int) -> int:
         """The working memory to aim at for each chunk of a prediction that needs `total`."""
         if self.name == "cpu":
             # An even number of chunks to share out, each small enough to stay in the cache.
             size = min(max(total // 8, 4 << 20), 16 << 20)
             return size if total <= size else math.ceil(total / (2 * math.ceil(total / size / 2)))
+        return self._spare_bytes()
+
+    def _spare_bytes(self) -> int:
         free: int = self.xp.cuda.Device().mem_info[0]
         return min((free + self.xp.get_default_memory_pool().free_bytes()) // 4, 4 << 30)
 
 
 def to_numpy(array: Array) -> Any:
+    """An array of either device as NumPy's. The host waits for a GPU to finish it."""
     return array.get() if is_on_gpu(array) else np.asarray(array)
 
 
 def is_on_gpu(array: Array) -> bool:
+    """Whether an array, of any library, is in a GPU's memory."""
     return type(array) is not np.ndarray and hasattr(array, "__cuda_array_interface__")
 
 
 def namespace(array: Array) -> Any:
     """The array library of an array."""
     return get_backend("cuda").xp if is_on_gpu(array) else np
+
+
+def backend_of(array: Array) -> Backend:
+    """The device that an array is on."""
+    return get_backend("cuda" if is_on_gpu(array) else "cpu")
 
 
 def cache_on_disk(compiled: T) -> T:

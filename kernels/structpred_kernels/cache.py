@@ -1,13 +1,17 @@
 """Keeping compiled Numba functions on disk between runs."""
 
+import functools
 import hashlib
+import inspect
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.extending import _Intrinsic
 
 F = TypeVar("F")
 
@@ -54,3 +58,10 @@ def _inlined(function: Any, seen: set[Any]) -> Iterator[Any]:
     for value in values + attributes:
         if type(value).__name__ == "CPUDispatcher" and value.py_func not in seen:
             yield from _inlined(value.py_func, seen)
+        elif isinstance(value, _Intrinsic):
+            yield _digest_of(inspect.getfile(value._defn))
+
+
+@functools.cache
+def _digest_of(file: str) -> str:
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()

@@ -17,6 +17,9 @@ Longs = Annotated[Any, np.int64]
 WRONG = -1
 VOID = -2
 
+LINEAR, RELU, TANH, SIGMOID = range(4)  # a layer's activation
+DROPOUT_STEPS = 1 << 24  # a rate of dropout is a whole number of these
+
 GEOMETRY_FEATURES = 5
 LOG_SCALE = 0.25  # keeps log sizes in the responsive range of tanh
 ESTIMATE_LIMIT = 1 << 16  # of a span's estimated score, so that a tree's sum fits in 32 bits

@@ -4,17 +4,15 @@
 to `run.gradients` and returns the gradient of `x`. Neither changes its argument.
 """
 
+from .base import Backward, Layer, Pass, parameters_of
 from .basic import (
-    Backward,
     BiLSTM,
     Dense,
     Dropout,
-    Layer,
     Lookup,
-    Pass,
     cross_entropy,
+    cross_entropy_by_row,
     log_softmax,
-    parameters_of,
     sigmoid,
 )
 from .weights import Parameter, Weights
@@ -30,6 +28,7 @@ __all__ = [
     "Pass",
     "Weights",
     "cross_entropy",
+    "cross_entropy_by_row",
     "log_softmax",
     "parameters_of",
     "sigmoid",

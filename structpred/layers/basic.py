@@ -1,80 +1,40 @@
-"""The pass, the base class of layers, and the common layers."""
+"""The common layers."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from structpred.backend import Array, Backend, namespace
-from structpred_kernels.records import Recurrence
+from structpred.backend import Array, backend_of, namespace
+from structpred_kernels.records import DROPOUT_STEPS, LINEAR, RELU, SIGMOID, TANH, Recurrence
 
-from .weights import Parameter, Weights
+from .base import Backward, Layer, Pass
+from .weights import Parameter
 
-Backward: TypeAlias = Callable[..., Any]
 Activation: TypeAlias = Literal["linear", "relu", "tanh", "sigmoid"]
-
-
-@dataclass
-class Pass:
-    """One run of a network. It trains if it has `gradients`, and drops out if it has a `seed`."""
-
-    backend: Backend
-    weights: Weights
-    gradients: Weights | None = None
-    seed: Sequence[int] | None = None
-
-    @property
-    def xp(self) -> Any:
-        return self.backend.xp
-
-    @cached_property
-    def random(self) -> Any:
-        return self.xp.random.default_rng(
-            int(np.random.SeedSequence(self.seed).generate_state(1)[0])
-        )
-
-    def gradient(self, name: str) -> Array:
-        assert self.gradients is not None, "this pass does not train"
-        return self.gradients[name]
-
-    def add_gradient(self, name: str, value: Array) -> None:
-        self.gradient(name)[...] += value
-
-
-class Layer(ABC):
-    def parameters(self) -> dict[str, Parameter]:
-        """By default, those of the layers among its attributes, alone or in lists."""
-        parts = [p for v in vars(self).values() for p in (v if isinstance(v, list) else [v])]
-        return parameters_of(*(part for part in parts if isinstance(part, Layer)))
-
-    @abstractmethod
-    def forward(self, run: Pass, /, *inputs: Any, **options: Any) -> tuple[Any, Backward]: ...
-
-    def __call__(self, run: Pass, *inputs: Any) -> tuple[Any, Backward]:
-        output, backward = self.forward(run, *inputs)
-        # Prediction lets go of the closure, and with it of every intermediate array.
-        return output, _no_backward if run.gradients is None else backward
-
-
-def _no_backward(*gradients: Array) -> None:
-    raise RuntimeError("this pass does not train")
-
-
-def parameters_of(*layers: Layer) -> dict[str, Parameter]:
-    return {name: value for layer in layers for name, value in layer.parameters().items()}
+ACTIVATION_CODES = {"linear": LINEAR, "relu": RELU, "tanh": TANH, "sigmoid": SIGMOID}
 
 
 @dataclass(frozen=True)
 class Dense(Layer):
+    """`activation(x @ weight + bias)`, from [rows, inputs] to [rows, outputs].
+
+    `backward(dy, propagate=False)` skips the gradient of `x`, and returns None.
+
+    Attributes:
+        name: Its weights are `name.weight` and `name.bias`.
+        inputs: The width of `x`.
+        outputs: The width of the result.
+        activation: "linear", "relu", "tanh" or "sigmoid".
+        scale: Multiplies the first weights.
+    """
+
     name: str
     inputs: int
     outputs: int
     activation: Activation = "linear"
-    scale: float = 1.0  # of the first weights
+    scale: float = 1.0
 
     def parameters(self) -> dict[str, Parameter]:
         deviation = self.scale / math.sqrt(max(self.inputs, 1))
@@ -84,31 +44,34 @@ class Dense(Layer):
         }
 
     def forward(self, run: Pass, x: Array) -> tuple[Array, Backward]:
-        weight = run.weights[f"{self.name}.weight"]
-        y = x @ weight
-        y += run.weights[f"{self.name}.bias"]
-        if self.activation == "relu":
-            run.xp.maximum(y, 0, out=y)
-        elif self.activation == "tanh":
-            run.xp.tanh(y, out=y)
-        elif self.activation == "sigmoid":
-            y = sigmoid(y)
+        xp, kernels, activation = run.xp, run.backend.kernels, ACTIVATION_CODES[self.activation]
+        weight, bias = run.weights[f"{self.name}.weight"], f"{self.name}.bias"
+        y = xp.ascontiguousarray(x @ weight, np.float32)
+        kernels.add_bias(y.reshape(-1, self.outputs), run.weights[bias], activation)
 
         def backward(dy: Array, propagate: bool = True) -> Array:
-            if self.activation == "relu":
-                dy = dy * (y > 0)
-            elif self.activation != "linear":
-                dy = dy * (1 - y * y if self.activation == "tanh" else y - y * y)
-            run.add_gradient(f"{self.name}.weight", x.T @ dy)
-            run.add_gradient(f"{self.name}.bias", dy.sum(axis=0))
-            return dy @ weight.T if propagate else None
+            dy = xp.ascontiguousarray(dy, np.float32)
+            d_sums = dy if activation == LINEAR else xp.empty_like(dy)
+            kernels.add_bias_backward(y, dy, activation, d_sums, run.gradient(bias))
+            run.add_gradient(f"{self.name}.weight", x.T @ d_sums)
+            return d_sums @ weight.T if propagate else None
 
         return y, backward
 
 
 @dataclass(frozen=True)
 class Lookup(Layer):
-    """The sum of the table's rows that each row of `ids` names."""
+    """The sum of the table's rows that each row of `ids` names: [any] or [any, k] to [any, width].
+
+    An id outside the table is an `IndexError`. On a GPU it gives NaN, since a check would make
+    the host wait.
+
+    Attributes:
+        name: That of the table among the weights.
+        rows: The number of ids.
+        width: The length of each row.
+        scale: The standard deviation of the first weights.
+    """
 
     name: str
     rows: int
@@ -119,10 +82,11 @@ class Lookup(Layer):
         return {self.name: Parameter((self.rows, self.width), self.scale)}
 
     def forward(self, run: Pass, ids: Array) -> tuple[Array, Backward]:
-        backend, rows = run.backend, ids.ravel()
-        if len(rows) and not 0 <= rows.min() <= rows.max() < self.rows:
+        backend, rows, owners = run.backend, ids.ravel(), None
+        if backend.name == "cpu" and len(rows) and not 0 <= rows.min() <= rows.max() < self.rows:
             raise IndexError(f"{self.name} has rows 0 to {self.rows - 1}")
-        owners = run.xp.arange(len(rows), dtype=np.int32) // (1 if ids.ndim == 1 else ids.shape[1])
+        if ids.ndim > 1:
+            owners = run.xp.arange(len(rows), dtype=np.int32) // ids.shape[1]
         y = backend.add_rows(
             backend.zeros(len(ids), self.width), owners, run.weights[self.name], rows
         )
@@ -135,19 +99,30 @@ class Lookup(Layer):
 
 @dataclass(frozen=True)
 class Dropout(Layer):
+    """In a pass with a seed, zeroes the share `rate` of an array and scales up the rest."""
+
     rate: float
 
     def forward(self, run: Pass, x: Array) -> tuple[Array, Backward]:
         if run.seed is None or not self.rate:
             return x, lambda dy: dy
-        mask = (run.random.random(x.shape, np.float32) >= self.rate) * np.float32(
-            1 / (1 - self.rate)
-        )
-        return x * mask, lambda dy: dy * mask
+        key, dropped, shape = run.next_key(), int(self.rate * DROPOUT_STEPS), x.shape
+
+        def masked(values: Array) -> Array:
+            flat = run.xp.ascontiguousarray(values, np.float32).reshape(-1)
+            out = run.xp.empty_like(flat)
+            run.backend.kernels.dropout(flat, out, key, dropped)
+            return out.reshape(shape)
+
+        return masked(x), masked
 
 
 class BiLSTM(Layer):
-    """Reads the sequences that `offsets` bound both ways. The forward outputs come first."""
+    """Reads sequences both ways.
+
+    It takes `x` [steps, inputs] and `offsets` [sequences + 1], where each sequence begins. It
+    gives [steps, 2 * units], with the forward outputs first.
+    """
 
     def __init__(self, name: str, inputs: int, units: int) -> None:
         self.units, self.recurrent = units, f"{name}.recurrent"
@@ -178,7 +153,8 @@ class BiLSTM(Layer):
             backend.kernels.lstm_backward(lstm, transposed, dy, d_gates)
             d_gates = d_gates.reshape(steps, 2, 4 * units)
             forwards, backwards = lstm.outputs[:-1, 0].copy(), lstm.outputs[1:, 1].copy()
-            forwards[offsets[1:-1] - 1] = backwards[offsets[1:-1] - 1] = 0
+            lasts = offsets[1:-1] - 1
+            forwards[lasts] = backwards[lasts] = 0
             run.gradient(self.recurrent)[0] += forwards.T @ d_gates[1:, 0]
             run.gradient(self.recurrent)[1] += backwards.T @ d_gates[:-1, 1]
             return back_gates(d_gates.reshape(steps, 8 * units))
@@ -187,23 +163,41 @@ class BiLSTM(Layer):
 
 
 def sigmoid(x: Array) -> Array:
+    """The logistic function of each element."""
     return 0.5 + 0.5 * namespace(x).tanh(0.5 * x)
 
 
 def log_softmax(logits: Array) -> Array:
+    """Log probabilities along the last axis."""
     xp = namespace(logits)
     shifted = logits - logits.max(axis=-1, keepdims=True)
     return shifted - xp.log(xp.exp(shifted).sum(axis=-1, keepdims=True))
 
 
 def cross_entropy(logits: Array, targets: Array, weights: Array = None) -> tuple[float, Array]:
-    """The summed loss and its gradient. A target of -1 counts for nothing."""
-    xp = namespace(logits)
-    weights = ((targets >= 0) * (1 if weights is None else weights)).astype(np.float32)
-    chosen = xp.arange(len(targets)), xp.maximum(targets, 0)
-    log_probabilities = log_softmax(logits)
-    # The floor keeps subnormal numbers, which are slow, out of the matrix products that follow.
-    gradient = xp.exp(xp.maximum(log_probabilities, -30))
-    gradient[chosen] -= 1
-    gradient *= weights[:, None]
-    return -float((weights * log_probabilities[chosen]).sum(dtype=np.float64)), gradient
+    """As `cross_entropy_by_row`, but with the losses summed, for which the host waits on a GPU."""
+    losses, gradient = cross_entropy_by_row(logits, targets, weights)
+    return float(losses.sum(dtype=np.float64)), gradient
+
+
+def cross_entropy_by_row(
+    logits: Array, targets: Array, weights: Array = None
+) -> tuple[Array, Array]:
+    """The softmax loss.
+
+    Args:
+        logits: [rows, classes].
+        targets: [rows]: the right classes. A row with -1 counts for nothing.
+        weights: [rows], or one number for all; by default, 1.
+
+    Returns:
+        Each row's loss [rows], and the gradient of their sum [rows, classes].
+    """
+    backend = backend_of(logits)
+    xp, losses, gradient = backend.xp, backend.floats(len(logits)), backend.floats(*logits.shape)
+    if getattr(weights, "shape", None) != losses.shape:
+        weights = xp.full(len(logits), 1 if weights is None else weights, np.float32)
+    logits, weights = (xp.ascontiguousarray(array, np.float32) for array in (logits, weights))
+    targets = xp.ascontiguousarray(targets, np.int32)
+    backend.kernels.cross_entropy(logits, targets, weights, losses, gradient)
+    return losses, gradient

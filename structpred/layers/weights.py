@@ -11,11 +11,20 @@ from structpred.errors import StructpredError
 
 
 class Parameter(NamedTuple):
+    """The shape of an array of weights, and the standard deviation of its first values."""
+
     shape: tuple[int, ...]
-    scale: float = 0.0  # the standard deviation of its first values
+    scale: float = 0.0
 
 
 class Weights:
+    """Arrays by name, as in `weights["label.bias"]`.
+
+    Args:
+        shapes: The shape of each array.
+        flat: The float32 vector that they are views of, on either device.
+    """
+
     def __init__(self, shapes: Mapping[str, tuple[int, ...]], flat: Array) -> None:
         self.shapes, self.flat = dict(shapes), flat
         self._views, start = {}, 0
@@ -25,10 +34,12 @@ class Weights:
 
     @classmethod
     def zeros(cls, shapes: Mapping[str, tuple[int, ...]]) -> "Weights":
+        """Zeros on the CPU, such as gradients start from."""
         return cls(shapes, np.zeros(sum(map(_padded, shapes.values())), np.float32))
 
     @classmethod
     def initial(cls, parameters: Mapping[str, Parameter], seed: int) -> "Weights":
+        """Normal random weights on the CPU, for a layer's `parameters()`."""
         weights = cls.zeros({name: parameter.shape for name, parameter in parameters.items()})
         random = np.random.default_rng(seed)
         for name, (shape, scale) in parameters.items():
@@ -37,7 +48,11 @@ class Weights:
 
     @classmethod
     def restore(cls, parameters: Mapping[str, Parameter], state: Mapping[str, Any]) -> "Weights":
-        """Weights from an untrusted `state()`: every shape is checked before it is believed."""
+        """Weights from an untrusted `state()`: every shape is checked before it is believed.
+
+        Raises:
+            StructpredError: If an array is missing, surplus, of another shape or not finite.
+        """
         for name, (shape, _) in parameters.items():
             array: Any = state.get(name)
             if getattr(array, "shape", None) != shape or not np.isfinite(array).all():
@@ -54,9 +69,12 @@ class Weights:
         return weights
 
     def state(self, dtype: Any = np.float32) -> dict[str, Any]:
-        return {name: to_numpy(view).astype(dtype) for name, view in self._views.items()}
+        """NumPy copies by name, to save."""
+        on_host = Weights(self.shapes, to_numpy(self.flat))
+        return {name: on_host[name].astype(dtype) for name in self.shapes}
 
     def to(self, backend: Backend) -> "Weights":
+        """These weights on a device. They share their memory if they are there already."""
         return Weights(self.shapes, backend.put(self.flat))
 
     def __getitem__(self, name: str) -> Array:

@@ -25,9 +25,9 @@ class Stem(Layer):
         xp, ids = run.xp, batch.lookups
         if self.table is None:
             return batch.features, lambda dy: None
-        unknown = (ids == 0) | (ids >= self.ids)
-        if run.seed is not None:
-            unknown |= run.random.random(ids.shape, np.float32) < self.unknown_rate
+        # Dropout turns an id into 0, which is "unknown".
+        kept = Dropout(self.unknown_rate)(run, ids)[0]
+        unknown = (kept == 0) | (ids >= self.ids)
         ids = xp.where(unknown, self.ids + xp.arange(ids.shape[1], dtype=np.int32), ids)
         found, back_table = self.table(run, ids)
         given = batch.features.shape[1]
@@ -50,7 +50,7 @@ class NeighborMixing(Layer):
         change, back_mix = self.mix(run, xp.concatenate([x, around], axis=1))
         mean = backend.add_rows(backend.zeros(count, width), trees, x, None, sizes)
         whole, back_whole = self.whole(run, mean)
-        backend.add_rows(change, xp.arange(len(x)), whole, trees)
+        backend.add_rows(change, None, whole, trees)
         xp.maximum(change, 0, out=change)
         kept, back_dropout = self.dropout(run, change)
 
@@ -61,7 +61,7 @@ class NeighborMixing(Layer):
                 dy + d_both[:, :width], sources, d_both[:, width:], targets, shares
             )
             d_mean = back_whole(backend.add_rows(backend.zeros(count, width), trees, d_change))
-            return backend.add_rows(dx, xp.arange(len(x)), d_mean, trees, sizes)
+            return backend.add_rows(dx, None, d_mean, trees, sizes)
 
         return x + kept, backward
 
@@ -145,20 +145,19 @@ class EdgeContext(Layer):
         self.context = Dense("edge.context", settings.edge_width, settings.width)
 
     def forward(self, run: Pass, x: Array, batch: Batch) -> tuple[tuple[Array, Array], Backward]:
-        xp, backend, (u, v) = run.xp, run.backend, batch.edges.T
+        backend, contiguous = run.backend, run.xp.ascontiguousarray
+        edges, features = contiguous(batch.edges), contiguous(batch.edge_features)
         ends, back_ends = self.ends(run, x)
-        a, b, width = ends.take(u, axis=0), ends.take(v, axis=0), ends.shape[1]
-        compared = xp.concatenate([xp.abs(a - b), a * b, batch.edge_features], axis=1)
+        compared = backend.floats(len(edges), self.hidden.inputs)
+        backend.kernels.compare_ends(ends, edges, features, compared)
         hidden, back_hidden = self.hidden(run, compared)
         del compared
         context, back_context = self.context(run, hidden)
 
         def backward(d_context: Array, d_outer: Array) -> Array:
-            d_compared = back_hidden(back_context(d_context))
-            d_apart = d_compared[:, :width] * xp.sign(a - b)
-            d_product = d_compared[:, width : 2 * width]
-            d_ends = backend.add_rows(xp.zeros_like(ends), u, d_product * b + d_apart)
-            return back_ends(backend.add_rows(d_ends, v, d_product * a - d_apart))
+            d_compared, d_ends = back_hidden(back_context(d_context)), run.xp.zeros_like(ends)
+            backend.kernels.compare_ends_backward(ends, edges, d_compared, d_ends)
+            return back_ends(d_ends)
 
         return (context, backend.floats(0, 2, context.shape[1])), backward
 

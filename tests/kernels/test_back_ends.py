@@ -12,7 +12,7 @@ def test_both_back_ends_have_the_same_signatures():
     on_gpu = {name for name in vars(cuda.Kernels) if not name.startswith("_")}
     assert on_gpu == set(cpu.__all__)
     for name in on_gpu:
-        numba = inspect.signature(getattr(cpu, name).py_func).parameters
+        numba = inspect.signature(getattr(cpu, name)).parameters
         _, *launch = inspect.signature(getattr(cuda.Kernels, name)).parameters.values()
         assert launch == list(numba.values())
 

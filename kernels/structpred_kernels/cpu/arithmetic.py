@@ -1,4 +1,4 @@
-"""Arithmetic that LLVM can vectorize."""
+"""Arithmetic on rows, and on floats and lanes alike."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from numpy import float32
 
 from ..jit import helper
 from ..records import Floats
+from .simd import LANES, load, store
 
 ZERO, HALF, ONE = float32(0), float32(0.5), float32(1)
 
@@ -34,8 +35,8 @@ def slope(p: Any, gain: Any) -> Any:
 
 @helper
 def add_scaled(out: Floats, x: Floats, scale: Any) -> None:
-    for d in range(len(out)):
-        out[d] += scale * x[d]
+    for d in range(0, len(out), LANES):
+        store(out, d, load(out, d) + float32(scale) * load(x, d))
 
 
 @helper

@@ -9,9 +9,10 @@ from .arithmetic import ONE, add_scaled
 
 @kernel
 def add_rows(out: Floats, targets: Ints, x: Floats, sources: Ints, scales: Floats) -> None:
-    """out[targets[i]] += scales[i] * x[sources[i]]"""
-    for i in range(len(targets)):
-        add_scaled(out[targets[i]], x[sources[i]], scales[i])
+    """out[targets[i]] += scales[i] * x[sources[i]]. An empty array stands for i, or for 1."""
+    for i in range(max(len(targets), len(sources))):
+        target, source = targets[i] if len(targets) else i, sources[i] if len(sources) else i
+        add_scaled(out[target], x[source], scales[i] if len(scales) else ONE)
 
 
 @kernel

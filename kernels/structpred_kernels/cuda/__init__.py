@@ -28,10 +28,11 @@ from ..records import (
     Tally,
 )
 
-SOURCES = ("arrays", "backprop", "chart", "greedy", "lstm", "pruning", "reference")
+SOURCES = ("arrays", "backprop", "chart", "greedy", "layers", "lstm", "pruning", "reference")
 OPTIONS = ("--std=c++17",)
 THREADS, WARP = 128, 32
 MOST_BLOCKS = 1 << 20  # the elementwise kernels stride over whatever is beyond
+STRIP = 32  # the rows that one thread sums
 _C_TYPES = {np.float32: "float", np.int32: "int", np.int64: "long long", int: "int"}
 
 
@@ -72,7 +73,7 @@ def _layout(record: type) -> np.dtype[Any]:
 def _address(array: Any, element: Any) -> int:
     if array.dtype != element or not array.flags.c_contiguous:
         raise TypeError(f"a kernel needs a contiguous {np.dtype(element)} array, not {array.dtype}")
-    return int(array.data.ptr)
+    return int(array.data.ptr) if array.size else 0
 
 
 def _argument(value: Any) -> Any:
@@ -87,6 +88,10 @@ def _argument(value: Any) -> Any:
 
 def _blocks(threads: int) -> int:
     return -(-threads // THREADS)
+
+
+def _striding_blocks(elements: int) -> int:
+    return min(_blocks(elements), MOST_BLOCKS)
 
 
 class Kernels:
@@ -110,15 +115,43 @@ class Kernels:
     def add_rows(
         self, out: Floats, targets: Ints, x: Floats, sources: Ints, scales: Floats
     ) -> None:
-        count, width = len(targets), out.shape[1]
-        blocks = min(_blocks(count * width), MOST_BLOCKS)
-        self._launch("arrays", "add_rows", blocks, out, targets, x, sources, scales, count, width)
+        count, width = max(len(targets), len(sources)), out.shape[1]
+        arguments = out, targets, x, sources, scales, count, width, len(out), len(x)
+        self._launch("arrays", "add_rows", _striding_blocks(count * width), *arguments)
 
     def adam(
         self, weights: Floats, gradient: Floats, mean: Floats, square: Floats, step: AdamStep
     ) -> None:
-        blocks = min(_blocks(len(weights)), MOST_BLOCKS)
+        blocks = _striding_blocks(len(weights))
         self._launch("arrays", "adam", blocks, weights, gradient, mean, square, step, len(weights))
+
+    def add_bias(self, y: Floats, bias: Floats, activation: int) -> None:
+        self._launch("layers", "add_bias", _striding_blocks(y.size), y, bias, activation, *y.shape)
+
+    def add_bias_backward(
+        self, y: Floats, dy: Floats, activation: int, d_sums: Floats, d_bias: Floats
+    ) -> None:
+        blocks = _blocks(-(-len(y) // STRIP) * len(d_bias))
+        arguments = y, dy, activation, d_sums, d_bias, *y.shape, STRIP
+        self._launch("layers", "add_bias_backward", blocks, *arguments)
+
+    def dropout(self, x: Floats, out: Floats, key: int, dropped: int) -> None:
+        self._launch("layers", "dropout", _striding_blocks(len(x)), x, out, key, dropped, len(x))
+
+    def compare_ends(self, x: Floats, edges: Ints, features: Floats, out: Floats) -> None:
+        arguments = x, edges, features, out, len(edges), x.shape[1], out.shape[1]
+        self._launch("layers", "compare_ends", _striding_blocks(out.size), *arguments)
+
+    def compare_ends_backward(self, x: Floats, edges: Ints, d_out: Floats, dx: Floats) -> None:
+        blocks = _striding_blocks(len(edges) * x.shape[1])
+        arguments = x, edges, d_out, dx, len(edges), x.shape[1], d_out.shape[1]
+        self._launch("layers", "compare_ends_backward", blocks, *arguments)
+
+    def cross_entropy(
+        self, logits: Floats, targets: Ints, weights: Floats, losses: Floats, gradient: Floats
+    ) -> None:
+        arguments = logits, targets, weights, losses, gradient, *logits.shape
+        self._launch("layers", "cross_entropy", _blocks(len(logits) * WARP), *arguments)
 
     def greedy(
         self,

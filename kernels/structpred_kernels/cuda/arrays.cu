@@ -1,8 +1,11 @@
 KERNEL add_rows(float* out, const int* targets, const float* x, const int* sources,
-                const float* scales, Index count, Index width) {
+                const float* scales, Index count, Index width, Index out_rows, Index x_rows) {
   for (Index i = thread_index(); i < count * width; i += thread_total()) {
-    Index row = i / width, d = i % width;
-    atomicAdd(&out[targets[row] * width + d], scales[row] * x[sources[row] * width + d]);
+    const Index row = i / width, d = i % width;
+    const Index target = targets ? targets[row] : row, source = sources ? sources[row] : row;
+    const float value = 0 <= source && source < x_rows ? x[source * width + d] : not_a_number();
+    if (0 <= target && target < out_rows)
+      atomicAdd(&out[target * width + d], scales ? scales[row] * value : value);
   }
 }
 

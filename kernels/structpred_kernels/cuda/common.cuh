@@ -9,6 +9,9 @@ constexpr int WARP = 32;
 HELPER Index thread_index() { return Index(blockIdx.x) * THREADS + threadIdx.x; }
 HELPER Index thread_total() { return Index(gridDim.x) * THREADS; }
 
+// What a kernel gives for an index out of range, since raising an error would take a sync.
+HELPER float not_a_number() { return __int_as_float(0x7fc00000); }
+
 HELPER float warp_sum(float x) {
   for (int distance = WARP / 2; distance; distance >>= 1)
     x += __shfl_xor_sync(0xffffffffu, x, distance);

@@ -37,7 +37,8 @@ class Modality(ABC, Generic[S]):
         presets: Changes to the default settings, by name. The first is the default.
         formats: The ways to write a prediction, by name.
         suffixes: Of the files to take from a folder.
-        batch_size: The items that the commands predict at a time.
+        batch_size: The items that the commands predict at a time on a CPU.
+        item_bytes: About how much GPU memory an item takes. There, batches follow what is free.
         splits_items: Whether an item is so large that `predict` shares out its parts itself,
             through `job.map`. Batches then run one at a time, and not on Dask's workers.
         job: Where those parts run.
@@ -48,6 +49,7 @@ class Modality(ABC, Generic[S]):
     formats: ClassVar[Mapping[str, Format]]
     suffixes: ClassVar[Sequence[str]] = ()
     batch_size: int = 256
+    item_bytes: int = 8 << 20
     splits_items: bool = False
     job: Job = Job()
 

@@ -11,6 +11,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
+from structpred.backend import Device, get_backend
 from structpred.errors import SetupError, StructpredError
 from structpred.training.cluster import submitting_to
 from structpred.training.job import Job
@@ -27,12 +28,12 @@ class Predicting(Protocol):
     """What streaming needs of a modality."""
 
     formats: ClassVar[Mapping[str, Format]]
+    device: Device
+    batch_size: int
+    item_bytes: int
+    splits_items: bool
     job: Job
 
-    @property
-    def batch_size(self) -> int: ...
-    @property
-    def splits_items(self) -> bool: ...
     def predict(self, items: Sequence[Any]) -> Sequence[Any]: ...
     def count(self, examples: Sequence[Example]) -> dict[str, Any]: ...
 
@@ -48,7 +49,7 @@ def predict_items(
 
     A `live` source, such as a pipe, is answered whenever it pauses.
     """
-    batched = (_live_batches if live else batches)(items, model.batch_size)
+    batched = (_live_batches if live else batches)(items, _batch_size(model, job))
     for batch, results in _run(partial(_predict, format_name), model, batched, job):
         yield from zip(batch, results, strict=True)
 
@@ -57,7 +58,15 @@ def count_examples(
     model: Predicting, examples: Sequence[Example], job: Job
 ) -> Iterator[dict[str, Any]]:
     """The metric's counts for each batch."""
-    return (counts for _, counts in _run(_count, model, batches(examples, model.batch_size), job))
+    return (
+        counts for _, counts in _run(_count, model, batches(examples, _batch_size(model, job)), job)
+    )
+
+
+def _batch_size(model: Predicting, job: Job) -> int:
+    if job.client is not None or model.splits_items:  # the device that works may not be this one
+        return model.batch_size
+    return get_backend(model.device).batch_size(model.batch_size, model.item_bytes)
 
 
 def _predict(format_name: str | None, model: Predicting, items: list[Item]) -> list[Any]:

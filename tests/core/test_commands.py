@@ -131,8 +131,21 @@ def test_a_pipe_is_answered_line_by_line_and_closes_quietly(model):
 
 def test_streaming_reads_only_a_little_ahead(model):
     lines = iter(["12"] * 1000)
-    next(sp.load(model).stream(lines))
+    next(sp.load(model, "cpu").stream(lines))
     assert len(list(lines)) > 980
+
+
+def test_on_a_gpu_the_batches_follow_its_free_memory(model, cuda):
+    def batch_sizes(item_bytes):
+        sizes, opened = [], sp.load(model, cuda)
+        opened.item_bytes, opened.predict = (
+            item_bytes,
+            lambda items: sizes.append(len(items)) or items,
+        )
+        list(opened.stream(["12"] * 20))
+        return sizes
+
+    assert (batch_sizes(1), batch_sizes(1 << 50)) == ([20], [1] * 20)
 
 
 def test_help_imports_nothing_heavy():

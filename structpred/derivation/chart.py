@@ -29,9 +29,9 @@ class FilledChart:
     best: BestTrees
     count: int
 
-    def deferred_margins(self) -> Callable[[], Array]:
-        """A function for `Tree.margins` [merges]. It keeps none of the chart's vectors alive."""
-        return partial(_margins, self._tables(), self.best.span, self.best.merge_of_edge)
+    def deferred_margins(self, unit: float = 1.0) -> Callable[[], Array]:
+        """A function for the margins [merges], in `unit`s. It keeps no vector alive."""
+        return partial(_margins, self._tables(), self.best.span, self.best.merge_of_edge, unit)
 
     def distinct_trees(
         self, logits: Array, empty: int
@@ -62,10 +62,10 @@ class FilledChart:
         return self.spans.leaf_offsets, self.chart.cell, self.chart.total, self.chart.back
 
 
-def _margins(tables: tuple[Any, ...], span: Array, merge_of_edge: Array) -> Array:
+def _margins(tables: tuple[Any, ...], span: Array, merge_of_edge: Array, unit: float) -> Array:
     offsets, cell, total, back = map(to_numpy, tables)
     splits = np.empty(len(span), np.int32)
     splits[to_numpy(merge_of_edge)] = np.delete(np.arange(offsets[-1]), offsets[1:] - 1)
     regrets, margins = np.full_like(total, np.inf), np.full(len(span), np.inf, np.float32)
     rivals.span_margins(offsets, cell, total, back, to_numpy(span), splits, regrets, margins)
-    return margins
+    return margins / np.float32(unit)

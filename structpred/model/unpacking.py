@@ -93,7 +93,7 @@ class ForestBuilder:
         if forest.tags is not None:
             forest.tags[leaf + first_leaf[leaf_owner]] = self.tags[to_numpy(tags)]
         if chart is not None:
-            self.margins.parts.append((merge_rows, chart.deferred_margins()))
+            self.margins.parts.append((merge_rows, chart.deferred_margins(self.score_unit)))
             forest.margins = self.margins
         if chart is not None and chart_logits is not None:
             classes = np.asarray(self.classes).tolist()

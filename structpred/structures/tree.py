@@ -48,8 +48,9 @@ class Tree(HasDeferred):
         threshold: That of the learned cut.
         input: What was parsed.
         margins: [n - 1], from the decoder `Beam`: by how much the tree outscores the best one
-            in the chart that lacks the merge's span, or infinity if there is none. The nodes
-            above a rival's change are not scored again. They are worked out when first read.
+            in the chart that lacks the merge's span, or infinity if there is none. The unit is the
+            loss's `kappa`. The nodes above a rival's change are not scored again. Margins are
+            worked out when first read.
         alternatives: With `Beam(best=...)`, that many distinct trees, of which this is the first.
     """
 

@@ -66,24 +66,40 @@ def _spelling(tree: Bracketing) -> list[str]:
     return [plain(word) for word in directed_quotes(tree.words)]
 
 
-def _count(found: Bracketing, gold: Bracketing, function_tags: bool) -> dict[str, int]:
-    kept = [
+def scored_phrases(
+    tree: Bracketing, gold: Bracketing, function_tags: bool = False
+) -> list[Phrase | None]:
+    """Each phrase of `tree` as it is compared, or None for one that does not count.
+
+    Args:
+        tree: A parse, or the gold tree itself.
+        gold: Says which words are punctuation. The places of the others are counted without them.
+        function_tags: Whether labels keep those.
+    """
+    place = list(accumulate(_scored_words(gold), initial=0))
+    phrases = tree.phrases
+    if not function_tags:
+        phrases = [(start, end, category(label)) for start, end, label in phrases]
+    return [
+        (place[start], place[end], _EQUAL.get(label, label))
+        if place[start] < place[end] and label not in _DELETED
+        else None
+        for start, end, label in phrases
+    ]
+
+
+def _scored_words(gold: Bracketing) -> list[bool]:
+    return [
         tag not in _DELETED if tag else plain(word) not in _PUNCTUATION
         for word, tag in zip(gold.words, gold.tags, strict=True)
     ]
-    place = list(accumulate(kept, initial=0))
 
-    def brackets(tree: Bracketing) -> list[Phrase]:
-        phrases = tree.phrases
-        if not function_tags:
-            phrases = [(start, end, category(label)) for start, end, label in phrases]
-        return [
-            (place[start], place[end], _EQUAL.get(label, label))
-            for start, end, label in phrases
-            if place[start] < place[end] and label not in _DELETED
-        ]
 
-    ours, theirs = brackets(found), brackets(gold)
+def _count(found: Bracketing, gold: Bracketing, function_tags: bool) -> dict[str, int]:
+    ours, theirs = (
+        list(filter(None, scored_phrases(tree, gold, function_tags))) for tree in (found, gold)
+    )
+    kept = _scored_words(gold)
     labeled = (Counter(ours) & Counter(theirs)).total()
     tags = [a == b for k, a, b in zip(kept, found.tags, gold.tags, strict=True) if k and a and b]
     return {

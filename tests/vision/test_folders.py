@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import structpred as sp
-from structpred_vision.data.legend import parse_legend
+from structpred_vision.data.class_table import parse_legend
 from structpred_vision.modality import Vision
 
 from .pictures import scene
@@ -51,6 +51,12 @@ def test_kinds_of_mask_give_the_same_classes(folder, name, write):
         "sky\nwet road",
         "# my classes\n\nsky \n\nwet road\n",
         "1 wet road\n0 sky",
+        "name\nsky\nwet\u00a0road",
+        "Classes:\n0: sky\n1: wet road",
+        "id name\n0 sky\n1 wet road",
+        "sky,0,\nwet road,1,",
+        "Class ID,Class name\n0.0,sky\n1.0,wet road\n,\n",
+        "name\tcolor\nsky\t(1, 2, 3)\nwet road\t040506",
         'id;name\n0;"sky"\n1;"wet road"',
         "name,id\nwet road,1\nsky,0",
         "name,r,g,b\nsky,1,2,3\nwet road,4,5,6",
@@ -69,15 +75,34 @@ def test_kinds_of_class_table(text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("sky\nground\n", "has class 2, which has no name"),
+        ("", "names no class"),
+        ("name,description\nsky,blue\nground,\nbox,", "line 1: .* could be a class or a header"),
+        ("label\nsky\nground", "line 1: .* could be a class or a header"),
+        ("code,name,color\n1,a,#000000\n2,b,#ffffff", "could count from 0, or .* 'code'"),
+        ("id,name,label\n0,sky,1", "could be 'name' or 'label'"),
+        ("id,name\n0,sky\n1,wet, road", "line 3 has 3 cells"),
+        ("id,name\n0,sky\nTotal,", "line 3: 'Total' is no id"),
         ("sky\n2 wheeler\nbox", "line 2: give every class an id"),
         ("sky,1.0,2.0,3.0", "line 1: .* whole numbers"),
-        ("ground\nbox", "has class 2, which has no name"),
     ],
 )
 def test_a_doubtful_class_table_is_refused(folder, text, message):
     (folder / "classes.txt").write_text(text)
     with pytest.raises(sp.StructpredError, match=message):
         read(folder)
+
+
+@pytest.mark.parametrize("name", ["=1+1", "C++", "a=b", "zone 2", "3d", '12" pipe', "天空"])
+@pytest.mark.parametrize("form", ["{}", "0 {}", "{} #102030", "id,name\n0,{}"])
+def test_a_name_is_kept_as_written(form, name):
+    assert parse_legend(form.format(name).splitlines(), "classes.txt").names == {0: name}
+
+
+def test_a_mask_without_an_image_is_named(folder):
+    (folder / "images/1.png").unlink()
+    with pytest.warns(UserWarning, match=r"labels/1\.png: no image goes with"):
+        assert len(read(folder)) == 2
 
 
 def test_a_class_table_above_is_for_splits_only(folder):
@@ -121,15 +146,9 @@ def test_void_by_setting_name_and_convention(folder):
     assert ((read(folder)[0].classes.array() == -1) == (MASK == 2)).all()
 
 
-def test_255_is_a_class_in_black_and_white_masks(folder):
-    for path in (folder / "labels").iterdir():
-        Image.fromarray((MASK == 2) * np.uint8(255)).save(path)
-    assert set(read(folder)[0].classes.values) == {0, 255}
-
-
-def test_copies_of_an_image_share_a_group(folder):
+def test_copies_of_an_image_share_a_fingerprint(folder):
     shutil.copy(folder / "images/0.png", folder / "images/2.png")
-    first, second, third = (e.group for e in Vision.create().read_examples([folder]))
+    first, second, third = (e.item.fingerprint for e in Vision.create().read_examples([folder]))
     assert first == third != second
 
 
@@ -154,8 +173,10 @@ def test_kinds_of_scene_table(folder, text):
         (b"0.png,a\nl.png,b\n2.png,b", "line 2: there is no image 'l.png'"),
         (b"0.png,a\n0.png,b", "line 2: 0 is already 'a'"),
         (b"0.png,a,b", "which column"),
+        (b"l.png,a\n1.png,b\n2.png,b", "line 1: there is no image 'l.png'"),
+        (b"image,scene\n0.png,sea, side", "line 2 has 3 cells"),
         (b"image,scene", "no row"),
-        ("0.png,forêt".encode("latin-1"), "not UTF-8"),
+        ("0.png,forêt".encode("latin-1"), "line 1 is not UTF-8"),
     ],
 )
 def test_a_doubtful_scene_table_is_refused(folder, text, message):

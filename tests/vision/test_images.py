@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import ExifTags, Image
 
 import structpred as sp
@@ -37,6 +38,64 @@ def test_kinds_of_file_give_the_same_colors(tmp_path, name, image, expected):
     pixels, size = read(tmp_path / name)
     assert size == (48, 36)
     assert np.abs(pixels - expected).max() <= 1
+
+
+@pytest.mark.parametrize("pixels", [GRAY, PIXELS], ids=["gray", "color"])
+@pytest.mark.parametrize(
+    ("scale", "kind"),
+    [
+        (1, "u2"),
+        (4, "u2"),
+        (16, "u2"),
+        (4095 / 255, ">u2"),
+        (64, "i2"),
+        (257, "u2"),
+        (1 / 255, "f2"),
+        (1 / 255, "f8"),
+        (1, "f4"),
+        (16, "f4"),
+        (257, "f4"),
+    ],
+)
+def test_a_deep_tiff_gives_what_its_8_bit_copy_gives(tmp_path, pixels, scale, kind):
+    tifffile.imwrite(
+        tmp_path / "deep.tif",
+        (pixels * float(scale)).astype(kind),
+        photometric="rgb" if pixels.ndim == 3 else None,
+    )
+    assert (read(tmp_path / "deep.tif")[0] == read(pixels)[0]).all()
+
+
+def test_a_deep_tiff_is_read_as_its_tags_say(tmp_path):
+    deep, path = PIXELS * np.uint16(16), tmp_path / "deep.tif"
+    tifffile.imwrite(path, deep.transpose(2, 0, 1), photometric="rgb", planarconfig="separate")
+    assert (read(path)[0] == PIXELS).all()
+    tifffile.imwrite(path, np.rot90(deep), extratags=[(274, "H", 1, 6)])
+    assert (read(path)[0] == PIXELS).all()
+    tifffile.imwrite(path, ~(GRAY * np.uint16(257)), photometric="miniswhite")
+    assert (read(path)[0] == GRAY[..., None]).all()
+    tifffile.imwrite(path, np.dstack([deep, np.full_like(deep[..., 0], 65_535)]))
+    assert (read(path)[0] == PIXELS).all()
+    tifffile.imwrite(path, GRAY - np.float32(100))
+    with pytest.raises(sp.StructpredError, match=r"deep\.tif: .* not from -"):
+        read(path)
+
+
+@pytest.mark.parametrize("suffix", ["tif", "gif", "png", "webp"])
+def test_a_file_of_several_pictures_is_refused(tmp_path, suffix):
+    first, second = Image.fromarray(PIXELS), Image.fromarray(255 - PIXELS)
+    first.save(tmp_path / f"stack.{suffix}", save_all=True, append_images=[second])
+    with pytest.raises(sp.StructpredError, match=f"stack.{suffix}.* (2 pages|animation)"):
+        read(tmp_path / f"stack.{suffix}")
+
+
+def test_previews_are_not_further_pictures(tmp_path):
+    picture = Image.fromarray(PIXELS)
+    picture.save(tmp_path / "phone.jpg", "MPO", save_all=True, append_images=[picture.reduce(2)])
+    with tifffile.TiffWriter(tmp_path / "scan.tif") as tiff:
+        tiff.write(PIXELS)
+        tiff.write(PIXELS[::2, ::2], subfiletype=1)
+    assert read(tmp_path / "phone.jpg")[1] == read(tmp_path / "scan.tif")[1] == (48, 36)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
@@ -78,7 +137,10 @@ def test_broken_files_are_named(tmp_path):
     Image.fromarray(PIXELS).save(tmp_path / "whole.jpg")
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "whole.jpg").read_bytes()[:700])
     (tmp_path / "text.png").write_text("not a picture")
-    for name in ("cut.jpg", "text.png", "absent.png"):
+    tifffile.imwrite(tmp_path / "whole.tif", GRAY / 255, compression="zlib")
+    (tmp_path / "cut.tif").write_bytes((tmp_path / "whole.tif").read_bytes()[:700])
+    (tmp_path / "head.tif").write_bytes(b"II*\0\xff\0\0\0")
+    for name in ("cut.tif", "head.tif", "cut.jpg", "text.png", "absent.png"):
         with pytest.raises(sp.StructpredError, match=name):
             read(tmp_path / name)
 

@@ -42,7 +42,7 @@ def test_it_trains_on_arrays():
     examples = [sp.Example(*scene(seed)) for seed in range(4)]
     model = Vision.create("fast", SMALL, epochs=30, learning_rate=0.01).fit(examples)
     assert model.evaluate(examples)["pixel_accuracy"] > 0.9
-    cropped = [sp.Example(examples[0].item, examples[0].reference[:9])]
+    cropped = [sp.Example(examples[0].item, examples[0].reference[10:19])]
     for use in (model.evaluate, model.fit):
         with pytest.raises(sp.StructpredError, match="a mask is 48 x 9"):
             use(cropped)

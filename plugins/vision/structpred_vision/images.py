@@ -6,9 +6,11 @@ import os
 import struct
 import threading
 import warnings
-from collections.abc import Iterator
+import zlib
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,11 +19,18 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from structpred import StructpredError
+from structpred.files import fingerprint
+
+from .tiffs import DeepTiff, read_deep_tiff
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif")
 MAX_PIXELS = 170_000_000
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
 _OPENING = threading.Lock()
+_DECODING_ERRORS = (
+    *(OSError, ValueError, SyntaxError, EOFError, struct.error),
+    *(zlib.error, LookupError, RuntimeError, TypeError, ZeroDivisionError),  # from tifffile
+)
 
 Size: TypeAlias = tuple[int, int]  # width, height
 Source: TypeAlias = Path | bytes | Image.Image | NDArray[Any]
@@ -29,13 +38,20 @@ Source: TypeAlias = Path | bytes | Image.Image | NDArray[Any]
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    """An image to parse, with a segment map of your own (a file or an array) if you have one."""
+    """An image to parse.
+
+    Attributes:
+        source: A path, a file's bytes, a PIL image, or an array of [height, width] or
+            [height, width, channels].
+        segments: A [height, width] map of your own superpixels, or its file.
+    """
 
     source: Source
     segments: Path | NDArray[Any] | None = None
 
     @classmethod
     def of(cls, item: Any) -> "Photo":
+        """`item` if it is a photo, or else the photo that has it as its source."""
         return item if isinstance(item, Photo) else cls(item)
 
     def __post_init__(self) -> None:
@@ -46,20 +62,39 @@ class Photo:
     def __str__(self) -> str:
         return str(self.source) if isinstance(self.source, Path) else "image"
 
+    @cached_property
+    def fingerprint(self) -> Hashable:
+        """What copies of an image share, so that they stay on one side of a split."""
+        return fingerprint(self.source)
+
     def read(self, pixels: int) -> tuple[Image.Image, Size]:
-        """The upright RGB picture, reduced to at most so many pixels, and its full size."""
+        """The upright RGB picture, reduced to at most so many `pixels`, and its full size."""
         if not isinstance(self.source, Path | bytes):
             return _prepare(_as_image(self.source), pixels)
+        if deep := deep_tiff(self.source):
+            with _naming(self.source):
+                levels = to_bytes(deep.values)
+            return _prepare(Image.fromarray(255 - levels if deep.inverted else levels), pixels)
         with opened(self.source) as image:
-            return _prepare(image, pixels, draft=True)
+            # Of 16-bit color, Pillow keeps the high byte.
+            is_cut = ";16" in str([tile[3] for tile in image.tile]) and image.mode[:3] == "RGB"
+            picture, size = _prepare(image, pixels, draft=True)
+            if is_cut and np.asarray(image)[..., :3].max() < 64:
+                raise _BadPixels(
+                    "its 16-bit colors use 14 bits at most, which only a TIFF can be read with: "
+                    "save it as one without LZW, or install structpred[volumes] for LZW"
+                )
+            return picture, size
+
+
+class _BadPixels(StructpredError):
+    """A fault of the values, which `_naming` puts the file's name to."""
 
 
 @contextmanager
 def opened(file: Path | bytes) -> Iterator[Image.Image]:
-    """Opens an image file. Whatever goes wrong in decoding it becomes a one-line error."""
-    path = file if isinstance(file, Path) else "the input"
-    too_large = f"{path}: an image can have {MAX_PIXELS // 10**6} megapixels at most"
-    try:
+    """Opens an image `file`, or its bytes. Whatever goes wrong becomes a one-line error."""
+    with _naming(file):
         # Pillow warns from 89 megapixels, which phones exceed. Warning filters are not per thread.
         with _OPENING, warnings.catch_warnings(action="ignore"):
             image = Image.open(
@@ -67,27 +102,91 @@ def opened(file: Path | bytes) -> Iterator[Image.Image]:
             )
         with image:
             if image.width * image.height > MAX_PIXELS:
-                raise StructpredError(too_large)
+                raise Image.DecompressionBombError
+            # A phone's JPEG has previews or depth maps as further frames, and a TIFF thumbnails.
+            if image.format not in ("MPO", "TIFF") and getattr(image, "is_animated", False):
+                raise _BadPixels("it is an animation, and not one picture: save each frame alone")
             yield image
-    except StructpredError:
-        raise
-    except Image.DecompressionBombError as error:
-        raise StructpredError(too_large) from error
-    except UnidentifiedImageError as error:
-        raise StructpredError(f"{path}: not a readable {', '.join(_FORMATS)} image") from error
-    except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
-        raise StructpredError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def deep_tiff(file: Path | bytes) -> DeepTiff | None:
+    """The samples of `file` if it is a TIFF of over 8 bits. A stack of pages is refused."""
+    with _naming(file):
+        return read_deep_tiff(file, _name(file), MAX_PIXELS)
+
+
+def size_of(file: Path) -> Size:
+    """The upright width and height of an image `file`."""
+    if deep := deep_tiff(file):
+        return deep.values.shape[1], deep.values.shape[0]
+    with opened(file) as image:
+        return upright_size(image)
 
 
 def upright_size(image: Image.Image) -> Size:
-    # Pillow turns a TIFF by itself.
-    turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
+    """The width and height of `image` once its EXIF rotation is applied."""
+    turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)  # Pillow turns a TIFF
     return (image.height, image.width) if turned else image.size
 
 
 def fit_within(size: Size, pixels: int) -> Size:
+    """`size`, reduced in proportion to at most about so many `pixels`."""
     scale = min(1.0, math.sqrt(pixels / (size[0] * size[1])))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def to_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """The 8-bit copy of an image's `values`, which are [height, width] or have channels too.
+
+    Cameras put 10, 12 or 14 bits into 16 and do not say so. So the depth is the least of 8, 10,
+    12, 14 and 16 bits that holds the brightest value. Values that stay below 2 go up to 1.
+    """
+    if values.dtype == np.uint8:
+        return values
+    if values.ndim == 3 and values.shape[2] in (2, 4):  # opacity has a scale of its own
+        return np.dstack([to_bytes(values[..., :-1]), to_bytes(values[..., -1])])
+    is_float = values.dtype.kind == "f"
+    if is_float:
+        values = np.nan_to_num(values, nan=0, posinf=0, neginf=0)  # these mark missing data
+    low, peak = float(values.min()), float(values.max())
+    if low < -0.1 * max(peak, 1) or peak >= 2**17:
+        raise _BadPixels(
+            f"an image's values go from 0 to 1, 255 or 65,535, not from {low:g} to {peak:g}: "
+            "rescale them"
+        )
+    if peak < 2:
+        scaled = np.rint(values * np.float32(255))
+    elif peak < 256 * (1.1 if is_float else 1):  # resampling overshoots
+        scaled = np.rint(values)
+    else:
+        bits = next((b for b in (10, 12, 14) if peak < 2**b * (1.1 if is_float else 1)), 16)
+        if bits < 16 and not (values % 257).any():  # 8 bits that were widened to 16, and dark
+            bits = 16
+        scaled = values // 2 ** (bits - 8)
+    levels: NDArray[np.uint8] = scaled.clip(0, 255).astype(np.uint8)
+    return levels
+
+
+def _name(file: Path | bytes) -> str:
+    return str(file) if isinstance(file, Path) else "the input"
+
+
+@contextmanager
+def _naming(file: Path | bytes) -> Iterator[None]:
+    name = _name(file)
+    try:
+        yield
+    except _BadPixels as error:
+        raise StructpredError(f"{name}: {error}") from None
+    except StructpredError:
+        raise
+    except Image.DecompressionBombError as error:
+        limit = MAX_PIXELS // 10**6
+        raise StructpredError(f"{name}: an image can have {limit} megapixels at most") from error
+    except UnidentifiedImageError as error:
+        raise StructpredError(f"{name}: not a readable {', '.join(_FORMATS)} image") from error
+    except _DECODING_ERRORS as error:
+        raise StructpredError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def _orientation(image: Image.Image) -> Any:
@@ -107,23 +206,11 @@ def _prepare(image: Image.Image, pixels: int, draft: bool = False) -> tuple[Imag
 
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_to_bytes(np.asarray(image)))
+        image = Image.fromarray(to_bytes(np.asarray(image)))
     if image.has_transparency_data:  # the color under a clear pixel is arbitrary
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _to_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
-    """White is 65,535 in 16 bits, and in wider types the least of 1, 255 and 65,535 that fits."""
-    if values.dtype == np.uint8:
-        return values
-    sixteen_bits = values.dtype.kind == "u" and values.itemsize == 2
-    values = np.nan_to_num(values.astype(np.float32))
-    peak = 65535 if sixteen_bits else float(values.max())
-    white = 1 if peak < 2 else 255 if peak < 512 else max(65535, peak)
-    scaled: NDArray[np.uint8] = np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8)
-    return scaled
 
 
 def _as_image(source: Any) -> Image.Image:
@@ -140,6 +227,6 @@ def _as_image(source: Any) -> Image.Image:
             "an image is a path, a PIL image or an array of [height, width] or "
             f"[height, width, channels], not {type(source).__name__} of shape {array.shape}"
         )
-    if array.dtype.kind in "if" and not (np.isfinite(array).all() and array.min() > -0.1):
-        raise StructpredError("an image's values must be finite and not negative")
-    return Image.fromarray(_to_bytes(array))
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise StructpredError("an image's values must be finite")
+    return Image.fromarray(to_bytes(array))

@@ -9,7 +9,7 @@ import numpy as np
 
 import structpred as sp
 
-from .data.folders import Annotation
+from .data.annotations import Annotation
 from .data.masks import VOID, Mask, check_size
 from .scene import Scene
 
@@ -17,15 +17,17 @@ Confusion = Counter[tuple[int, int]]  # pixels by true and predicted class
 
 
 def correct_trees(annotation: Annotation, segments: Any) -> sp.CorrectTrees:
-    """Connected superpixels of one class belong together; with instances, those of one first."""
+    """Connected superpixels of one class belong together; with instances, those of one object.
+
+    Args:
+        annotation: The right answer.
+        segments: [rows, columns]: the superpixel at each place of the image.
+    """
     classes = annotation.classes.majority(segments)
     objects = classes if annotation.instances is None else annotation.instances.majority(segments)
     kinds, groups = np.unique(np.stack([classes, objects], axis=1), axis=0, return_inverse=True)
-    return sp.CorrectTrees.from_groups(
-        np.where(classes == VOID, -1, groups.ravel()),
-        labels=kinds[:, 0],
-        parents=None if annotation.instances is None else kinds[:, 0],
-    )
+    groups = np.where(classes == VOID, -1, groups.ravel())
+    return sp.CorrectTrees.from_groups(groups, labels=dict(enumerate(kinds[:, 0].tolist())))
 
 
 def confusion(truth: Mask, guess: Mask) -> Confusion:
@@ -71,7 +73,7 @@ class SceneMetric(sp.Metric):
     ) -> dict[str, Any]:
         pairs = list(zip(predictions, map(Annotation.of, references), strict=True))
         for scene, truth in pairs:
-            check_size("a mask", truth.classes.size, scene.photo, scene.size)
+            check_size(truth.name, truth.classes.size, scene.photo, scene.size)
             scene.legend.check_same_names(truth.legend, "the model", "the data")
         pixels = sp.parallel_map(lambda p: confusion(p[1].classes, Mask.of(p[0].mask())), pairs)
         correct = sp.parallel_map(lambda p: correct_trees(p[1], p[0].segments), pairs)

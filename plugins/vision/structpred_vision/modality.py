@@ -1,7 +1,7 @@
 """The vision modality."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -13,8 +13,17 @@ from pydantic import Field
 import structpred as sp
 
 from .data import folders
-from .data.legend import Legend, parse_legend, read_legend
-from .data.masks import VOID, check_size, read_class_mask
+from .data.annotations import (
+    Annotation,
+    check_comparable,
+    check_named,
+    class_ids,
+    settled,
+    with_white_of,
+)
+from .data.class_table import parse_legend, read_legend
+from .data.legend import Legend
+from .data.masks import check_size
 from .features.featurizers import RegionFeatures, SceneGraph
 from .images import IMAGE_SUFFIXES, Photo
 from .metrics import SceneMetric, confusion, correct_trees, pixel_figures
@@ -23,13 +32,22 @@ from .outputs.drawing import png
 from .outputs.formats import FORMATS
 from .presets import PRESETS
 from .regions import loops
-from .scene import Scene
+from .scene import NO_INSTANCES, Scene
 from .scene_types import SceneClassifier
 from .triples import TripleHinge
 
 
 class VisionSettings(sp.TreeSettings):
-    """docs/vision.md explains each."""
+    """The settings of the `vision` modality, beside the core's.
+
+    Attributes:
+        classes: The data's class names, or the path of its class table.
+        void: The ids of pixels that have no class.
+        instances: Whether to learn to separate objects, from instance masks.
+        smoothing: How far a node's class probabilities follow its parent's.
+        scene_features: Whether scene types are told from the superpixels' features too.
+        pretraining: Epochs on the loss `triples` before the main loss.
+    """
 
     classes: sp.Changeable[str | list[str] | None] = None
     void: sp.Changeable[int | list[int] | None] = None
@@ -40,7 +58,15 @@ class VisionSettings(sp.TreeSettings):
 
 
 class Vision(sp.TreeModality[VisionSettings]):
-    """Takes paths, PIL images, arrays or `Photo`s, and predicts a `Scene` for each."""
+    """Takes paths, PIL images, arrays or `Photo`s, and predicts a `Scene` for each.
+
+    An example's reference is a [height, width] array of class ids, or an `Annotation`.
+
+    Attributes:
+        legend: What the class ids of the training data mean.
+        scene_classifier: Tells scene types, if the training data had any.
+        finds_instances: Whether it was trained to separate objects.
+    """
 
     Settings = VisionSettings
     presets = PRESETS
@@ -50,21 +76,17 @@ class Vision(sp.TreeModality[VisionSettings]):
 
     legend = Legend()
     scene_classifier: SceneClassifier | None = None
+    finds_instances = False
 
     def read_examples(self, paths: Sequence[Path]) -> list[sp.Example]:
-        examples = []
-        for folder in map(Path, paths):
-            legend = self._legend_of(folder)
-            found = folders.read_folder(folder, legend, self.settings.instances)
-            if legend.names and legend.names != self.legend.names:
-                folders.check_numbering(found)
-            examples += found
-        settled = folders.settle_255([example.reference for example in examples])
-        return [e._replace(reference=truth) for e, truth in zip(examples, settled, strict=True)]
+        instances = self.settings.instances
+        found = (folders.read_folder(Path(path), self._legend_of, instances) for path in paths)
+        return self._settled([example for examples in found for example in examples])
 
     def read_items(self, sources: sp.Sources) -> Iterator[sp.Item]:
         if sources.texts or (sources.stdin and sources.stdin.isatty()):
             raise sp.StructpredError("this model reads images: name some files, or a folder")
+        self._check_instances()
         for path in folders.find_images(sources.paths):
             yield sp.Item(Photo(path), str(path), path.stem)
         if sources.stdin:
@@ -79,29 +101,44 @@ class Vision(sp.TreeModality[VisionSettings]):
         return correct_trees(example.reference, item.segments)
 
     def interpret(self, item: Any, tree: sp.Tree) -> Scene:
-        graph, classifier = tree.input, self.scene_classifier
+        graph, classifier, ids = tree.input, self.scene_classifier, self.model.classes_
         assert isinstance(graph, SceneGraph)
-        chances = self.model.label_probabilities(tree.vectors)
+        probabilities = self.model.label_probabilities(tree.vectors)
         if self.settings.smoothing and tree.calibrated:
             # A region is easier to name than its parts, as far as they really belong to it.
-            loops.pass_down(tree.children, self.settings.smoothing * tree.scores, chances)
-            tree = replace(tree, labels=self.model.classes_[chances.argmax(axis=1)])
-        scene_type = classifier.predict(self._scene_vector(tree)) if classifier else None
+            loops.pass_down(tree.children, self.settings.smoothing * tree.scores, probabilities)
+            tree = replace(tree, labels=ids[probabilities.argmax(axis=1)])
         return Scene(
             tree,
             graph.segments,
             graph.size,
             Photo.of(item),
             self.legend,
-            self.model.classes_,
-            chances,
-            scene_type,
+            ids,
+            probabilities,
+            classifier.predict(self._scene_vector(tree)) if classifier else None,
+            self.finds_instances and tree.calibrated,
         )
 
     def predict(self, items: Sequence[Any]) -> Sequence[Scene]:
         if isinstance(items, str | Path | np.ndarray) and np.ndim(items) < 4:
             raise sp.StructpredError("predict takes a list of images: put this one in a list")
+        self._check_instances()
         return super().predict(list(items))
+
+    def evaluate(
+        self, examples: Sequence[sp.Example], client: Any = None, *, progress: bool = False
+    ) -> dict[str, float]:
+        examples = self._annotated(examples)
+        self._check_instances()
+        if known := self._known_ids():
+            truths = [example.reference for example in examples]
+            check_comparable(truths, {*known, *self.legend.classes}, "the model")
+        return super().evaluate(examples, client, progress=progress)
+
+    def pretraining(self) -> Mapping[str, Any] | None:
+        epochs = self.settings.pretraining
+        return {"loss": TripleHinge(), "epochs": epochs} if epochs else None
 
     def fit(
         self,
@@ -111,9 +148,19 @@ class Vision(sp.TreeModality[VisionSettings]):
     ) -> Self:
         if not isinstance(self.featurizer, RegionFeatures):
             raise sp.StructpredError("scenes need a featurizer of regions, like image-regions")
-        examples, dev = _annotated(examples), dev and _annotated(dev)
-        legends = [example.reference.legend for example in (*examples, *(dev or ()))]
-        self.legend = reduce(Legend.joined, legends, Legend())
+        examples, dev = self._annotated(examples), dev and self._annotated(dev)
+        truths = [example.reference for example in examples]
+        legend = reduce(Legend.joined, (truth.legend for truth in truths), Legend())
+        if dev:
+            dev = [e._replace(reference=e.reference.voided(legend.void)) for e in dev]
+            legend = reduce(Legend.joined, (example.reference.legend for example in dev), legend)
+            known = {*class_ids(truths), *legend.classes}
+            check_comparable([example.reference for example in dev], known, "the training data")
+        if truths:
+            self._check_learnable(truths, class_ids(truths), "the masks")
+        if self.scene_classifier and not any(truth.scene_type for truth in truths):
+            sp.warn("this data has no scenes.csv, so the new model will tell no scene types")
+        self.legend, self.finds_instances = legend, self.settings.instances
         self.scene_classifier = None  # its vectors are about to change
         # These described the training data. The legend now says what the model needs of them.
         self.settings = self.settings.model_copy(update={"classes": None, "void": None})
@@ -127,21 +174,15 @@ class Vision(sp.TreeModality[VisionSettings]):
         dev: Any,
         job: sp.Job,
     ) -> None:
-        if all((trees.parents[: trees.n_leaves] == VOID).all() for trees in correct):
-            raise sp.StructpredError("the masks are void all over, so there is nothing to learn")
-        settings = self.settings
-        if settings.pretraining and not self.model.__sklearn_is_fitted__():
-            job.say("pre-training on triples")
-            trainer = settings.trainer.updated({"epochs": settings.pretraining})
-            self.model.set_params(loss=TripleHinge(), trainer=trainer)
-            super().fit_model(examples, inputs, correct, ([], []), job)
-            self.model.set_params(loss=settings.loss, trainer=settings.trainer)
+        ids = {label for trees in correct for label in trees.labels or () if isinstance(label, int)}
+        truths = [example.reference for example in examples]
+        self._check_learnable(truths, ids, "the superpixels (raise `leaves` for small objects)")
         super().fit_model(examples, inputs, correct, dev, job)
-        typed = [index for index, example in enumerate(examples) if example.reference.scene_type]
+        typed = [index for index, truth in enumerate(truths) if truth.scene_type]
         if typed:
             job.say(f"fitting scene types on {len(typed):,} images")
             vectors = list(map(self._scene_vector, self.model.predict([inputs[i] for i in typed])))
-            types = [examples[index].reference.scene_type for index in typed]
+            types = [truths[index].scene_type for index in typed]
             self.scene_classifier = SceneClassifier.fit(np.array(vectors), types)
 
     def state(self) -> dict[str, Any]:
@@ -149,36 +190,35 @@ class Vision(sp.TreeModality[VisionSettings]):
             **super().state(),
             "legend": self.legend.model_dump(mode="json"),
             "scene_types": self.scene_classifier and self.scene_classifier._asdict(),
+            "instances": self.finds_instances,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self.legend = Legend.restore(state["legend"], self.model.classes_.tolist())
+        self.legend = Legend.restore(state["legend"], self._known_ids())
+        self.finds_instances = bool(state.get("instances"))
         if state["scene_types"] is not None:
             self.scene_classifier = SceneClassifier.restore(state["scene_types"])
 
     def describe(self) -> dict[str, Any]:
         facts: dict[str, Any] = {
-            "classes": {str(k): self.legend.name(k) for k in sorted(self.model.classes_.tolist())},
+            "classes": {str(k): self.legend.name(k) for k in sorted(self._known_ids())},
             "scene_types": self.scene_classifier.names if self.scene_classifier else [],
         }
-        if encoder := self.featurizer.state().get("encoder"):
-            facts["encoder"] = {"name": encoder[1], "revision": encoder[2]}
+        if isinstance(self.featurizer, sp.EncoderFeaturizer):
+            name, revision = self.featurizer.pinned_encoder()
+            facts["encoder"] = {"name": name, "revision": revision}
         return facts
 
     def score(self, gold: Path, predicted: Path) -> dict[str, float]:
-        legend = self._legend_of(gold if gold.is_dir() else gold.parent)
-
-        def read(files: tuple[Path, Path]) -> list[folders.Annotation]:
-            truth, guess = (read_class_mask(file, legend) for file in files)
-            check_size(files[1], guess.size, files[0], truth.size)
-            return [folders.Annotation(mask, legend) for mask in (truth, guess)]
-
-        truths, guesses = zip(
-            *sp.parallel_map(read, folders.pair_masks(gold, predicted)), strict=True
-        )
-        pairs = zip(folders.settle_255(truths), guesses, strict=True)
-        return pixel_figures(sum((confusion(t.classes, g.classes) for t, g in pairs), Counter()))
+        pairs = folders.pair_masks(gold, predicted, self._legend_of)
+        truths = settled([truth for truth, _ in pairs])
+        guesses = [guess.voided(truths[0].legend.void) for _, guess in pairs]
+        guesses = with_white_of(guesses, class_ids(truths))
+        if class_ids(truths).isdisjoint(predicted_ids := class_ids(guesses)):
+            check_comparable(truths, predicted_ids, f"the program that wrote {predicted}")
+        counts = (confusion(t.classes, g.classes) for t, g in zip(truths, guesses, strict=True))
+        return pixel_figures(sum(counts, Counter()))
 
     def neighbors(self, data: Sequence[Path], query: str, count: int) -> bytes:
         [scene] = self.predict([query])
@@ -200,8 +240,45 @@ class Vision(sp.TreeModality[VisionSettings]):
                 raise result
             yield result
 
-    def _legend_of(self, folder: Path) -> Legend:
-        """From the settings, or else the folder's class table, or else the model's own."""
+    def _known_ids(self) -> list[int]:
+        return self.model.classes_.tolist() if self.model.is_fitted else []
+
+    def _check_instances(self) -> None:
+        asked = self.settings.instances and "instances" in self.settings.model_fields_set
+        if asked and self.model.is_fitted and not self.finds_instances:
+            raise sp.StructpredError(NO_INSTANCES)
+
+    def _check_learnable(self, truths: list[Annotation], ids: set[int], what: str) -> None:
+        if not ids:
+            raise sp.StructpredError(f"{what} are void all over, so there is nothing to learn")
+        if self.settings.instances:
+            if any(truth.instances is None for truth in truths):
+                raise sp.StructpredError(
+                    "instances=true takes a data folder with instance masks; for arrays of "
+                    "objects' ids, use the `segmentation` modality"
+                )
+        elif len(ids) == 1:
+            raise sp.StructpredError(
+                f"{what} have only one class, {min(ids)}, in {truths[0].name} and all the others, "
+                "so there is nothing to tell apart. If a void value is a class, name it"
+            )
+
+    def _annotated(self, examples: Sequence[sp.Example]) -> list[sp.Example]:
+        """Those from Python have plain arrays as their references."""
+        if all(isinstance(example.reference, Annotation) for example in examples):
+            return list(examples)
+        legend = self._legend_of(None, Legend())
+        return self._settled(
+            [e._replace(reference=Annotation.of(e.reference, legend)) for e in examples]
+        )
+
+    def _settled(self, examples: list[sp.Example]) -> list[sp.Example]:
+        truths = settled([example.reference for example in examples], self._known_ids())
+        check_named(truths, self.legend)
+        return [e._replace(reference=truth) for e, truth in zip(examples, truths, strict=True)]
+
+    def _legend_of(self, folder: Path | None, published: Legend) -> Legend:
+        """From the settings, or else the folder's class table, its layout or the model."""
         classes, void = self.settings.classes, self.settings.void
         if isinstance(classes, str) and classes.lower().endswith((".txt", ".csv", ".tsv")):
             legend = read_legend(Path(classes).expanduser())
@@ -209,13 +286,9 @@ class Vision(sp.TreeModality[VisionSettings]):
             names = classes.split(",") if isinstance(classes, str) else classes
             legend = parse_legend(names, "the setting classes")
         else:
-            legend = folders.find_legend(folder) or self.legend
-        if void is None:
-            return legend.with_void(
-                k for k in self.legend.void if legend.name(k) == self.legend.name(k)
-            )
-        return legend.model_copy(update={"void": ()}).with_void(np.ravel(void).tolist())
-
-
-def _annotated(examples: Sequence[sp.Example]) -> list[sp.Example]:
-    return [e._replace(reference=folders.Annotation.of(e.reference)) for e in examples]
+            table = folders.find_legend(folder) if folder else None
+            legend = table or (published if published.names else self.legend)
+        if void is not None:
+            return legend.model_copy(update={"void": ()}).with_void(np.ravel(void).tolist())
+        remembered = [k for k in self.legend.void if legend.name(k) == self.legend.name(k)]
+        return legend.with_void([*remembered, *(set(published.void) - legend.classes)])

@@ -55,10 +55,19 @@ class Scene(RegionTree):
         return self.paint(self.labels.astype(np.uint8 if self.labels.max() < 256 else np.uint16))
 
     def instances(self) -> NDArray[np.uint16]:
-        """[height, width]: each pixel's object, from 1, by a model trained with `instances`."""
-        if not self.has_instances:
-            raise sp.StructpredError(NO_INSTANCES)
-        return self.paint((self.tree.cut() + 1).astype(np.uint16))
+        """[height, width]: each pixel's object, counted from 1.
+
+        Unless the model was trained with `instances`, an object is a connected area of one class.
+        """
+        if self.has_instances:
+            return self.paint((self.tree.cut() + 1).astype(np.uint16))
+        from skimage.measure import label
+
+        sp.warn(f"touching objects of one class share an id: {NO_INSTANCES}")
+        areas = label(self.labels[self.segments], background=-1)
+        of_leaves = np.empty(self.tree.n_leaves, np.int64)
+        of_leaves[self.segments] = areas
+        return self.paint((np.unique(of_leaves, return_inverse=True)[1] + 1).astype(np.uint16))
 
     def shares(self) -> dict[int, float]:
         """Each class id's share of the image, the largest first."""

@@ -1,185 +1,148 @@
-"""Data folders: images/, labels/ and what may lie beside them, matched by name."""
+"""From data folders to examples, and to pairs of masks."""
 
-import hashlib
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-
-import numpy as np
 
 import structpred as sp
 from structpred.files import find_files
-from structpred_vision.images import IMAGE_SUFFIXES, Photo, opened, upright_size
+from structpred_vision.images import IMAGE_SUFFIXES, Photo, size_of
 
-from .legend import MAX_CLASS_ID, STANFORD, Legend, read_legend
-from .masks import MASK_SUFFIXES, Mask, check_size, read_class_mask, read_mask
+from . import layouts
+from .annotations import Annotation, class_ids
+from .class_table import read_legend
+from .layouts import Layout, Sample
+from .legend import Legend
+from .masks import MASK_SUFFIXES, Mask, check_size, read_ade20k_mask, read_class_mask, read_mask
+from .matching import NamedFiles, child, name_key  # noqa: F401
 from .scene_table import read_scene_table
 
-_CLASS_MARKS = (".regions", "", "_mask", "_label", "_l")
 _SPLIT_NAME = re.compile("train|dev|val|test|held", re.IGNORECASE)
-_LEGEND_FILES = ("classes.txt", "classes.csv", "classes.tsv")
+_LEGEND_FILES = ("classes.txt", "classes.csv", "classes.tsv", "labelmap.txt", "class_names.txt")
 
-
-@dataclass(frozen=True, eq=False)
-class Annotation:
-    """The right answer for an image."""
-
-    classes: Mask
-    legend: Legend
-    instances: Mask | None = None
-    scene_type: str | None = None
-
-    @classmethod
-    def of(cls, reference: object) -> "Annotation":
-        """From Python, a plain array of class ids will do."""
-        if isinstance(reference, Annotation):
-            return reference
-        ids = np.asarray(reference)
-        if ids.ndim != 2 or ids.dtype.kind not in "biu" or not ids.size or ids.max() > MAX_CLASS_ID:
-            raise sp.StructpredError(f"a mask is [height, width] of class ids up to {MAX_CLASS_ID}")
-        return cls(Mask.of(ids).voided(()), Legend())
-
-
-class NamedFiles:
-    """The files of a folder by their path within it, whatever their case, accents' form or type."""
-
-    def __init__(self, folder: Path | None, suffixes: Sequence[str]) -> None:
-        self._files: dict[str, list[Path]] = {}
-        if folder is not None:
-            for path in find_files([folder], suffixes):
-                self._files.setdefault(name_key(path.relative_to(folder), suffixes), []).append(
-                    path
-                )
-
-    def names(self) -> list[str]:
-        return sorted(self._files)
-
-    def find(self, key: str, marks: Iterable[str] = ("",)) -> Path | None:
-        """The file whose name is the key and the first of the marks that gives one."""
-        found = next((self._files[key + mark] for mark in marks if key + mark in self._files), None)
-        if found and len(found) > 1:
-            raise sp.StructpredError(f"{found[0]} and {found[1]} go by one name: remove one")
-        return found[0] if found else None
-
-    def mask_for(self, key: str, owner: Path) -> Path:
-        path = self.find(key, _CLASS_MARKS)
-        if path is None:
-            raise sp.StructpredError(
-                f"{owner} has no mask: expected one named like {Path(key).name}.png"
-            )
-        return path
-
-
-def name_key(path: Path | str, suffixes: Sequence[str] = ()) -> str:
-    """What matches an image with its masks: its path without case, or these or the usual types."""
-    name = unicodedata.normalize("NFC", str(path)).casefold().replace("\\", "/")
-    while name.endswith((*IMAGE_SUFFIXES, *MASK_SUFFIXES, *suffixes, ".ome")):  # photo.jpg.png
-        name = name.rpartition(".")[0]
-    return name
-
-
-def child(folder: Path, *names: str) -> Path | None:
-    """The first of these entries that a folder has, in any case."""
-    entries = {entry.name.lower(): entry for entry in folder.iterdir()} if folder.is_dir() else {}
-    return next((entries[name] for name in names if name in entries), None)
+ChooseLegend = Callable[[Path, Legend], Legend]
+"""Gives the legend for a data set, from its folder and the legend that its layout brings."""
 
 
 def find_images(paths: Iterable[Path]) -> list[Path]:
-    """The images named or in the folders named. Of a data folder, those in images/."""
+    """The images named, or in the folders named. Of a data folder, its images and not its masks."""
     paths = list(paths)
-    found = find_files([child(path, "images") or path for path in paths], IMAGE_SUFFIXES)
-    return [path for path in found if path in paths or not _is_segment_map(path.stem.lower())]
-
-
-def _is_segment_map(name: str) -> bool:
-    return name.endswith(".segments")
+    found = find_files(map(layouts.image_folder, paths), IMAGE_SUFFIXES)
+    named = set(paths)
+    return [path for path in found if path in named or not layouts.is_map(path.stem.lower())]
 
 
 def find_legend(folder: Path) -> Legend | None:
-    """The class table in a data folder, or in the folder that holds train/ and test/."""
+    """The class table in a data `folder`, or in the folder that holds train/ and test/."""
     table, folder = child(folder, *_LEGEND_FILES), folder.resolve()
     if table is None and _SPLIT_NAME.search(folder.name):
         table = child(folder.parent, *_LEGEND_FILES)
     return read_legend(table) if table else None
 
 
-def read_folder(folder: Path, legend: Legend, instances: bool) -> list[sp.Example]:
-    """Where the legend has no names, Stanford's file type brings Stanford's."""
-    image_folder, label_folder = child(folder, "images"), child(folder, "labels", "masks")
-    if image_folder is None or label_folder is None:
-        raise sp.StructpredError(f"{folder} is not a folder with images/ and labels/ in it")
-    images, labels = (
-        NamedFiles(image_folder, IMAGE_SUFFIXES),
-        NamedFiles(label_folder, MASK_SUFFIXES),
-    )
-    objects = NamedFiles(child(folder, "instances") if instances else None, MASK_SUFFIXES)
-    keys = [key for key in images.names() if not _is_segment_map(key)]
-    table = child(folder, "scenes.csv")
-    scene_types = read_scene_table(table, keys, _table_key) if table else {}
-    if not legend.names and all(labels.find(key, [".regions"]) for key in keys):
-        legend = legend.model_copy(update={"names": dict(enumerate(STANFORD))})
+def read_folder(folder: Path, choose_legend: ChooseLegend, instances: bool) -> list[sp.Example]:
+    """The examples of a data set, each a `Photo` with its `Annotation`.
 
-    def read(key: str) -> sp.Example:
-        image = images.find(key)
-        assert image is not None
-        mask_file, instance_mask = labels.mask_for(key, image), None
-        with opened(image) as header:
-            size = upright_size(header)
-        mask = read_class_mask(mask_file, legend)
-        check_size(mask_file, mask.size, image, size)
+    Args:
+        folder: As `layouts.find_layout` takes it.
+        choose_legend: Says what the masks' ids mean.
+        instances: Whether to read the objects' masks too.
+    """
+    layout = layouts.find_layout(folder)
+    if layout is None:
+        raise sp.StructpredError(
+            f"{folder} is not a folder with images/ and labels/ in it, nor one of Pascal VOC, "
+            "Cityscapes or ADE20K"
+        )
+    legend, table = choose_legend(layout.root, layout.legend), child(layout.root, "scenes.csv")
+    scene_types = read_scene_table(table, [s.key for s in layout.samples]) if table else {}
+
+    def read(sample: Sample) -> sp.Example:
+        size, classes, objects = size_of(sample.image), _classes(layout, sample, legend), None
+        check_size(sample.mask, classes.size, sample.image, size)
         if instances:
-            instance_file = labels.find(key, [".layers"]) or objects.find(key)
-            if instance_file is None:
-                raise sp.StructpredError(f"{image} has no .layers.txt, nor a mask in instances/")
-            instance_mask = read_mask(instance_file)
-            check_size(instance_file, instance_mask.size, image, size)
-        annotation = Annotation(mask, legend, instance_mask, scene_types.get(key))
-        digest = hashlib.sha256(image.read_bytes()).hexdigest()  # copies must share a fold
-        return sp.Example(Photo(image), annotation, str(image), digest)
+            if sample.instances is None:
+                raise sp.StructpredError(
+                    f"{sample.image} has no .layers.txt, nor a mask in instances/. For objects "
+                    "without classes, use the `segmentation` modality"
+                )
+            objects = read_mask(sample.instances)
+            check_size(sample.instances, objects.size, sample.image, size)
+        truth = Annotation(classes, legend, objects, scene_types.get(sample.key), str(sample.mask))
+        return sp.Example(Photo(sample.image), truth, str(sample.image), split=sample.split)
 
-    return sp.parallel_map(read, keys)
-
-
-def check_numbering(examples: Sequence[sp.Example]) -> None:
-    """Masks that count from 1, with names that count from 0, would give each class a wrong name."""
-    for example in examples:
-        names = example.reference.legend.names
-        if len(names) not in (*names, 255) and len(names) in example.reference.classes.values:
-            raise sp.StructpredError(
-                f"the mask of {example.name} has class {len(names)}, which has no name: "
-                "names count from 0, so add the missing one, or 'void' as the first"
-            )
+    return _with_a_test_split(sp.parallel_map(read, layout.samples))
 
 
-def pair_masks(gold: Path, predicted: Path) -> list[tuple[Path, Path]]:
-    """Each true mask with the predicted one of its name. Both are files, or both folders."""
-    if gold.is_file() and predicted.is_file():
-        return [(gold, predicted)]
-    if gold.is_file() or predicted.is_file():
+def pair_masks(
+    gold: Path, predicted: Path, choose_legend: ChooseLegend
+) -> list[tuple[Annotation, Annotation]]:
+    """Each true mask with the predicted one of its name.
+
+    Args:
+        gold: A mask, a folder of masks or a data set. Of a data set with splits, the test split.
+        predicted: A mask, or a folder of masks.
+        choose_legend: Says what the masks' ids mean.
+    """
+    if predicted.is_file() and gold.is_file():
+        legend = choose_legend(gold.parent, Legend())
+        truths, files = [_annotation(gold, legend)], [predicted]
+    elif predicted.is_file() or (gold.is_file() and gold.parent.name != "Segmentation"):
         raise sp.StructpredError("give two mask files, or two folders of masks")
-    truths = NamedFiles(child(gold, "labels", "masks") or gold, MASK_SUFFIXES)
-    guesses = NamedFiles(child(predicted, "labels", "masks") or predicted, MASK_SUFFIXES)
-    marks = "|".join(re.escape(mark) for mark in _CLASS_MARKS if mark)
-    others = (".layers", ".surfaces")
-    names = {re.sub(f"({marks})$", "", key) for key in truths.names() if not key.endswith(others)}
-    files = {name: truths.mask_for(name, gold) for name in sorted(names - {"classes"})}
-    return [(file, guesses.mask_for(name, file)) for name, file in files.items()]
+    else:
+        named = _true_masks(gold, choose_legend)
+        truths, files = [truth for _, truth in named], _predicted_files(predicted, named)
+    guesses = sp.parallel_map(lambda file: _annotation(file, truths[0].legend), files)
+    for truth, guess in zip(truths, guesses, strict=True):
+        check_size(guess.name, guess.classes.size, truth.name, truth.classes.size)
+    return list(zip(truths, guesses, strict=True))
 
 
-def settle_255(annotations: Sequence[Annotation]) -> list[Annotation]:
-    """Among ids that count up, an unnamed 255 is void. In masks of 0 and 255 it is a class."""
-    if not any(1 in annotation.classes.values for annotation in annotations) or any(
-        255 in annotation.legend.names or 254 in annotation.classes.values
-        for annotation in annotations
-    ):
-        return list(annotations)
-    return [
-        replace(each, classes=each.classes.voided((255,)), legend=each.legend.with_void([255]))
-        for each in annotations
-    ]
+def _classes(layout: Layout, sample: Sample, legend: Legend) -> Mask:
+    return (read_ade20k_mask if layout.packed else read_class_mask)(sample.mask, legend)
 
 
-def _table_key(cell: str) -> str:
-    return name_key(cell).rpartition("images/")[2].removeprefix("./")
+def _annotation(path: Path, legend: Legend) -> Annotation:
+    return Annotation(read_class_mask(path, legend), legend, name=str(path))
+
+
+def _with_a_test_split(examples: list[sp.Example]) -> list[sp.Example]:
+    """Benchmarks withhold their test masks, or give void ones, so results are reported on val."""
+    if class_ids(example.reference for example in examples if example.split == "test"):
+        return examples
+    kept = [example for example in examples if example.split != "test"]
+    return [e._replace(split="test") if e.split == "dev" else e for e in kept]
+
+
+def _true_masks(gold: Path, choose_legend: ChooseLegend) -> list[tuple[str, Annotation]]:
+    """Each with the key of its image."""
+    if layout := layouts.find_layout(gold):
+        keys = {str(sample.image): sample.key for sample in layout.samples}
+        examples = read_folder(gold, choose_legend, instances=False)
+        tested = [example for example in examples if example.split == "test"] or examples
+        return [(keys[example.name], example.reference) for example in tested]
+    is_labels = gold.name.lower() in layouts.LABEL_FOLDERS and find_legend(gold) is None
+    legend = choose_legend(gold.parent if is_labels else gold, Legend())
+    masks = NamedFiles(child(gold, *layouts.LABEL_FOLDERS) or gold, MASK_SUFFIXES, [".csv"])
+    marks = "|".join(re.escape(mark) for mark in layouts.CLASS_MARKS if mark)
+    found = (key for key in masks.names() if not key.endswith(layouts.OTHER_MAPS))
+    names = sorted({re.sub(f"({marks})$", "", key) for key in found} - {"classes"})
+    files = [file for name in names if (file := masks.find(name, layouts.CLASS_MARKS))]
+    if not files:
+        raise sp.StructpredError(f"{gold} holds no masks")
+    return list(zip(names, sp.parallel_map(lambda f: _annotation(f, legend), files), strict=True))
+
+
+def _predicted_files(folder: Path, truths: Sequence[tuple[str, Annotation]]) -> list[Path]:
+    guesses = NamedFiles(child(folder, *layouts.LABEL_FOLDERS) or folder, MASK_SUFFIXES)
+    stems = [Path(key).name for key, _ in truths]
+    is_flat = len(set(stems)) == len(stems)  # `predict` writes no subfolders
+    files = []
+    for (key, truth), stem in zip(truths, stems, strict=True):
+        file = guesses.find(key, layouts.CLASS_MARKS)
+        if file is None and is_flat:
+            file = guesses.find(stem, layouts.CLASS_MARKS)
+        if file is None:
+            raise sp.StructpredError(f"{truth.name} has no mask in {folder} named like {stem}.png")
+        files.append(file)
+    return files

@@ -1,81 +1,83 @@
 """scenes.csv: the scene type of each image."""
 
-import csv
-import io
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
-from structpred import StructpredError
+import structpred as sp
+from structpred.files import read_lines
+from structpred.tables import Table, read_table
+from structpred_vision.images import IMAGE_SUFFIXES
 
-from .legend import read_text
+from .matching import name_key
 
-_SCENE_HEADINGS = ("scene", "scene type", "scene_type", "type", "category", "class", "label")
+_SCENE_HEADINGS = {"scene", "scene_type"}
+_LOOSE_HEADINGS = {"type", "category", "class", "label"}
+_IMAGE_HEADINGS = {"image", "image_name", "file", "filename", "file_name", "name", "path", "photo"}
 
-Row = tuple[int, list[str]]  # a line's number and its cells
 
+def read_scene_table(path: Path, images: Collection[str]) -> dict[str, str]:
+    """The scene type of each image that has one.
 
-def read_scene_table(
-    path: Path, images: Sequence[str], key_of: Callable[[str], str]
-) -> dict[str, str]:
-    """The scene types by image. `key_of` turns a cell into one of `images`, if it names one."""
-    known, text = set(images), read_text(path)
+    Args:
+        path: A table of images and their types.
+        images: The `name_key` of each image in the data folder. The result has these as its keys.
+    """
+    known, headings = set(images), _SCENE_HEADINGS | _LOOSE_HEADINGS | _IMAGE_HEADINGS
 
-    def naming_cells(rows: list[Row]) -> Counter[int]:
-        return Counter(
-            column
-            for _, cells in rows
-            for column, cell in enumerate(cells)
-            if len(cells) > 1 and key_of(cell) in known
-        )
+    def is_record(cells: list[str]) -> bool:
+        return any(_key(cell) in known for cell in cells) or _is_file_name(cells[0])
 
-    readings = [_rows(text, separator, path) for separator in ",;\t| "]
-    rows = max(readings, key=lambda rows: naming_cells(rows).total())
-    if not naming_cells(rows):
-        raise StructpredError(f"{path}: no row has the name of an image and its scene type")
-    [(image_column, _)] = naming_cells(rows).most_common(1)
-    keys = [key_of(_cell(cells, image_column)) for _, cells in rows]
-    start = next(index for index, key in enumerate(keys) if key in known)
-    scene_column = _scene_column(path, rows[:start], rows[start:], image_column)
+    def is_header(names: list[str]) -> bool:
+        return not headings.isdisjoint(names) and not any(map(_is_file_name, names))
 
+    table = read_table(read_lines(path), str(path), is_header, is_record)
+    if table is None:
+        raise sp.StructpredError(f"{path} must begin with a header, such as 'image,scene'")
+    image_column = _image_column(table, known)
+    scene_column = _scene_column(table, image_column)
+    keys = [_key(row.cells[image_column]) for row in table.rows]
+    unlisted = known.difference(keys)
     types: dict[str, str] = {}
     spellings: dict[str, str] = {}
-    for key, (line, cells) in zip(keys[start:], rows[start:], strict=True):
-        if key not in known and (unlisted := known.difference(keys)):
-            raise StructpredError(
-                f"{path}, line {line}: there is no image {_cell(cells, image_column)!r}, "
+    for key, row in zip(keys, table.rows, strict=True):
+        if key not in known and unlisted:
+            raise sp.StructpredError(
+                f"{table.place(row)}: there is no image {row.cells[image_column]!r}, "
                 f"and no row for the image {min(unlisted)}"
             )
-        if key in known and (scene := _cell(cells, scene_column)):
+        if key in known and (scene := " ".join(row.cells[scene_column].split())):
             scene = spellings.setdefault(scene.casefold(), scene)
             if types.setdefault(key, scene) != scene:
-                raise StructpredError(f"{path}, line {line}: {key} is already {types[key]!r}")
+                raise sp.StructpredError(f"{table.place(row)}: {key} is already {types[key]!r}")
+    if untyped := known - types.keys():
+        sp.warn(f"{path} gives no scene type to {len(untyped):,} image(s), such as {min(untyped)}")
     return types
 
 
-def _rows(text: str, separator: str, path: Path) -> list[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise StructpredError(f"{path}, line {reader.line_num}: {error}") from error
-    return [(line, cells) for line, cells in rows if any(cells)]
+def _is_file_name(cell: str) -> bool:
+    return cell.lower().endswith(IMAGE_SUFFIXES)
 
 
-def _cell(cells: list[str], column: int) -> str:
-    return unicodedata.normalize("NFC", cells[column]) if column < len(cells) else ""
+def _key(cell: str) -> str:
+    return name_key(cell).rpartition("images/")[2].removeprefix("./")
 
 
-def _scene_column(path: Path, above: list[Row], rows: list[Row], image_column: int) -> int:
-    others = {column for _, cells in rows for column, cell in enumerate(cells) if cell}
-    others.discard(image_column)
-    headings = [cell.casefold() for cell in above[-1][1]] if above else []
-    for heading in _SCENE_HEADINGS:
-        if heading in headings and headings.index(heading) != image_column:
-            column = headings.index(heading)
-            if max(others, default=0) < len(headings):
-                return column
-    if len(others) != 1:
-        raise StructpredError(f"{path}: which column is the scene type? Head it 'scene'")
-    return others.pop()
+def _image_column(table: Table, known: set[str]) -> int:
+    naming = {k for row in table.rows for k, cell in enumerate(row.cells) if _key(cell) in known}
+    if not naming:
+        raise sp.StructpredError(f"{table.source}: no row names an image and its scene type")
+    if len(naming) == 1:
+        return naming.pop()
+    column = table.column(_IMAGE_HEADINGS, "image") if table.headings else 0
+    if column is None:
+        raise sp.StructpredError(f"{table.source}: which column is the image? Head it 'image'")
+    return column
+
+
+def _scene_column(table: Table, image_column: int) -> int:
+    for names in (_SCENE_HEADINGS, _LOOSE_HEADINGS):
+        if (column := table.column(names, "scene type")) is not None:
+            return column
+    if len(table.rows[0].cells) != 2:
+        raise sp.StructpredError(f"{table.source}: which column is the scene type? Head it 'scene'")
+    return 1 - image_column

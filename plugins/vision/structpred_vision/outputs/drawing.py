@@ -1,6 +1,5 @@
 """Regions drawn over their picture, and the text beside them."""
 
-import colorsys
 import io
 import lzma
 import unicodedata
@@ -13,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-Color: TypeAlias = tuple[int, int, int]
+from structpred_vision.colors import Color, distinct_color
+
 Font: TypeAlias = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 _OPACITY = 0.5
@@ -26,13 +26,6 @@ def png(image: Image.Image) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, "PNG", compress_level=1 if image.mode == "RGB" else 6)
     return buffer.getvalue()
-
-
-def distinct_color(number: int) -> Color:
-    """A color for `number` that is far from those of nearby numbers."""
-    hue, shade = number * 0.618 % 1, number % 3
-    red, green, blue = colorsys.hsv_to_rgb(hue, 0.9 - shade / 5, 0.75 + shade / 8)
-    return int(255 * red), int(255 * green), int(255 * blue)
 
 
 def tint(

@@ -7,10 +7,11 @@ import numpy as np
 from PIL import Image
 
 import structpred as sp
+from structpred_vision.colors import Color
 from structpred_vision.images import MAX_PIXELS
 from structpred_vision.scene import Scene
 
-from .drawing import Color, above_legend, png, tint
+from .drawing import above_legend, png, tint
 from .page import PAGE_PIXELS, merge_page
 
 _WORTH_NAMING = 0.1  # the probability from which the page names a second class

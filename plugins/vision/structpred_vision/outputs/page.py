@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import structpred as sp
+from structpred_vision.colors import Color, distinct_color
 from structpred_vision.region_tree import RegionTree
-
-from .drawing import Color, distinct_color
 
 PAGE_PIXELS = 600_000
 """The size at which a picture is worth showing on the page."""

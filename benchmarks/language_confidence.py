@@ -6,9 +6,9 @@ python benchmarks/language_confidence.py english mctb-dev
 import argparse
 
 import numpy as np
-from structpred_language.calibration import check
 
 import structpred as sp
+from structpred_language.calibration import check
 
 EDGES = [0.5, 0.65, 0.75, 0.85, 0.95]
 

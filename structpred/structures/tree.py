@@ -56,7 +56,7 @@ class Tree(HasDeferred):
 
     children: NDArray[np.int32]
     scores: NDArray[np.float32]
-    vectors: Deferred[NDArray[np.float32]] = Deferred()
+    vectors: Deferred[NDArray[np.float32]] = Deferred()  # noqa: RUF009
     labels: NDArray[Any] | None = None
     tags: NDArray[Any] | None = None
     n_components: int = 1
@@ -64,7 +64,7 @@ class Tree(HasDeferred):
     threshold: float = 0.5
     input: Input | None = None
     _: KW_ONLY
-    margins: Deferred[NDArray[np.float32] | None] = Deferred()
+    margins: Deferred[NDArray[np.float32] | None] = Deferred()  # noqa: RUF009
     alternatives: Sequence[Alternative] = ()
 
     @classmethod
@@ -183,14 +183,14 @@ class Forest(HasDeferred, Sequence[Tree]):
     offsets: NDArray[np.int64]
     children: NDArray[np.int32]
     scores: NDArray[np.float32]
-    vectors: Deferred[NDArray[np.float32]] = Deferred()
+    vectors: Deferred[NDArray[np.float32]] = Deferred()  # noqa: RUF009
     labels: NDArray[Any] | None
     tags: NDArray[Any] | None
     n_components: NDArray[np.int64]
     calibrated: bool
     threshold: float
     inputs: Sequence[Input]
-    margins: Deferred[NDArray[np.float32] | None] = Deferred()
+    margins: Deferred[NDArray[np.float32] | None] = Deferred()  # noqa: RUF009
     alternatives: list[Sequence[Alternative]]
 
     def __len__(self) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..jit import allocating_kernel, helper, kernel
-from ..records import BestTrees, Chart, Floats, Ints, Network, Spans
+from ..records import BestTrees, Chart, Ints, Network, Spans
 from .arithmetic import ZERO, squash
 
 

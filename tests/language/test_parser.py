@@ -1,5 +1,6 @@
 import io
 import json
+import pickle
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -90,6 +91,32 @@ def test_json_from_a_pipe(command, model_file, monkeypatch):
         ("VP", "has a red door"),
         ("NP", "a red door"),
     ]
+
+
+def test_confidences_in_python_and_json(parser):
+    text = f"open it.  {TEXT}\n\nthe the has has ."
+    _, parse, nonsense = parser.parse_text(text)
+    phrase = parse.phrases[1]
+    assert phrase[:5] == ("NP", 0, 2, (10, 19), "the house")
+    assert 0 < nonsense.confidence < parse.confidence <= phrase.confidence < 1
+    record = json.loads(parse.to_json())
+    assert [record["confidence"], *(p["confidence"] for p in record["phrases"])] == pytest.approx(
+        [parse.confidence, *(p.confidence for p in parse.phrases)], abs=1e-4
+    )
+    assert "alternatives" not in record
+    assert pickle.loads(pickle.dumps(parser.predict([TEXT])[0])).confidence == pytest.approx(
+        parse.confidence, abs=1e-3
+    )
+
+
+def test_the_best_trees(command, model_file):
+    arguments = "--text", TEXT, "--format", "json", "--set", "best=3"
+    ranked = json.loads(command("predict", model_file, *arguments)[1])["alternatives"]
+    brackets, scores = ([tree[key] for tree in ranked] for key in ("bracket", "score"))
+    assert brackets[0] == HOUSE and len(set(brackets)) == 3
+    assert scores == sorted(scores, reverse=True)
+    (parse,) = sp.load(model_file, best=3).predict([TEXT])
+    assert [tree.bracket for tree in parse.alternatives] == brackets
 
 
 def test_pretty(command, model_file):

@@ -56,6 +56,15 @@ def test_a_pipe_parses_its_documents_together(model_file, monkeypatch):
     assert sizes == [3]
 
 
+def test_confidences_on_request(model_file, parser):
+    sentence = next(pipeline(model_file, confidence=True)(TEXT).sents)
+    (parse,) = parser.predict(["she has a red door."])
+    found = [span._.confidence for span in sentence._.constituents if span._.labels]
+    assert found == pytest.approx([phrase.confidence for phrase in parse.phrases], abs=0.01)
+    with pytest.raises(sp.StructpredError, match="confidence"):
+        next(pipeline(model_file)(TEXT).sents)._.confidence  # noqa: B018
+
+
 def test_given_tags_are_kept(model_file):
     nlp = pipeline(model_file)
     doc = nlp(spacy.tokens.Doc(nlp.vocab, ["open", "it"], tags=["V", ""]))

@@ -47,6 +47,16 @@ def test_function_tags(small_parser, parser, model_file, treebank, tmp_path):
             sp.load(file, function_tags=setting).predict(["it"])
 
 
+def test_training_calibrates_on_unseen_dev_trees(small_parser, treebank, tmp_path):
+    model = small_parser(**QUICK)
+    examples = model.read_examples([treebank])
+    unlike = model.read_examples([rewritten(treebank, tmp_path, r"\(NP \((\S+) ", r"(X (\1 un")])
+    model.fit(examples, examples[:0])
+    before = model.predict(["she has it."])[0].confidence
+    model.fit(examples, unlike).save(tmp_path / "m")
+    assert sp.load(tmp_path / "m").predict(["she has it."])[0].confidence < before / 2
+
+
 def test_repeated_sentences_stay_on_one_side(parser, treebank):
     examples = parser.read_examples([treebank]) * 2
     extra = [e._replace(item=parser.tokenizer.sentence(f"w{n}")) for n, e in enumerate(examples)]

@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 import structpred as sp
+from structpred.training import hold_out
 
 from . import neighbors
 from .brackets import Bracketing
+from .calibration import calibrated
+from .confidence import Rater
 from .parse import Parse, correct_trees
 from .presets import PRESETS
 from .scoring import BracketScores, check_same_sentences
@@ -22,6 +23,7 @@ from .text.tokenizer import Tokenizer
 from .treebank import category, read_treebank
 
 _ENOUGH_TO_RELEARN_HABITS = 1000  # sentences; fine-tuning on fewer keeps the model's tokenizer
+_ENOUGH_TO_CALIBRATE = 3000  # sentences
 # These describe the data of one training. A later run must not lose its own labels to them.
 _FOR_ONE_TRAINING = {"drop_labels": (), "tagged": None, "input_format": "auto"}
 
@@ -43,9 +45,12 @@ class Language(sp.TreeModality[LanguageSettings]):
         "svg": sp.Format(Parse.to_svg, suffix=".svg"),
     }
     batch_size = 512
+    item_bytes = 2 << 20
 
     tokenizer = Tokenizer()
     _learned_function_tags = False
+    _calibration: dict[str, Any] | None = None
+    _rater: Rater | None = None
 
     def read_examples(self, paths: Sequence[str | Path]) -> list[sp.Example]:
         """The trees of treebank files and folders, as `Sentence`s with their `Bracketing`s."""
@@ -67,11 +72,7 @@ class Language(sp.TreeModality[LanguageSettings]):
         return correct_trees(tree, self.settings.binarize)
 
     def interpret(self, item: Sentence, tree: sp.Tree) -> Parse:
-        parse = Parse.like(tree, sentence=item)
-        if item.tags:
-            own = [""] * len(item.tags) if tree.tags is None else tree.tags
-            parse.tags = np.array([a or b for a, b in zip(item.tags, own, strict=True)], object)
-        return parse
+        return Parse.of(item, tree)
 
     def fit(
         self,
@@ -88,7 +89,31 @@ class Language(sp.TreeModality[LanguageSettings]):
         if dropped := self.settings.drop_labels:
             examples, dev = _without(dropped, examples), dev and _without(dropped, dev)
         self.settings = self.settings.model_copy(update=_FOR_ONE_TRAINING)
-        return super().fit(examples, dev, job)
+        if dev is None:
+            examples, dev = hold_out(examples, self.settings.holdout, self.seed)
+        self._rater = None
+        super().fit(examples, dev, job)
+        seen = {example.item.fingerprint for example in examples}
+        if unseen := [example for example in dev if example.item.fingerprint not in seen]:
+            self.calibrate(unseen[:: 1 + len(unseen) // _ENOUGH_TO_CALIBRATE])
+        return self
+
+    def calibrate(self, examples: Sequence[sp.Example]) -> Self:
+        """Fits the confidences to `examples` that the model was not trained on. No tree changes.
+
+        Training does this on its dev trees. Call it for confidences that suit another domain.
+        """
+        parses = self.predict(example.item for example in examples)
+        self._rater = calibrated(self.rater, parses, [example.reference for example in examples])
+        self._calibration = self._rater.state()
+        return self
+
+    @property
+    def rater(self) -> Rater:
+        """What gives the parses their confidences."""
+        if self._rater is None:
+            self._rater = Rater.of(self.model, self._calibration)
+        return self._rater
 
     def fit_model(
         self,
@@ -122,13 +147,19 @@ class Language(sp.TreeModality[LanguageSettings]):
             )
         self._check_function_tags()
         given = [self._sentence(item) for item in items]
-        parses = iter(super().predict([sentence for sentence in given if sentence.words]))
-        return [next(parses) if sentence.words else Parse.empty(sentence) for sentence in given]
+        parses = super().predict([sentence for sentence in given if sentence.words])
+        rater, rest = self.rater, iter(parses)
+        for parse in parses:
+            parse.rater = rater
+        return [next(rest) if sentence.words else Parse.empty(sentence) for sentence in given]
 
     def parse_text(self, text: str) -> list[Parse]:
         """Splits `text` into sentences and parses them. Offsets count from the text's start."""
-        items = running_text(lines_of(text), "the text", self.tokenizer)
-        return self.predict(item.value for item in items)
+        return self.predict(self.sentences(text))
+
+    def sentences(self, text: str) -> Iterator[Sentence]:
+        """The sentences of `text`, split into words but not parsed, for `predict` or `stream`."""
+        return (item.value for item in running_text(lines_of(text), "the text", self.tokenizer))
 
     def score(self, gold: Path, predicted: Path) -> dict[str, float]:
         conventions = self.settings.conventions()
@@ -155,6 +186,7 @@ class Language(sp.TreeModality[LanguageSettings]):
             **super().state(),
             "tokenizer": self.tokenizer.to_state(),
             "function_tags": self._learned_function_tags,
+            "calibration": self._calibration,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -164,6 +196,8 @@ class Language(sp.TreeModality[LanguageSettings]):
             raise sp.StructpredError("its labels or tags are damaged")
         self.tokenizer = Tokenizer().updated(state["tokenizer"])
         self._learned_function_tags = bool(state.get("function_tags"))
+        self._calibration = state.get("calibration")
+        self._rater = Rater.of(self.model, self._calibration)
 
     @property
     def max_words(self) -> int | None:
@@ -188,7 +222,7 @@ class Language(sp.TreeModality[LanguageSettings]):
 
     def _check_function_tags(self) -> None:
         if self.model.is_fitted and self.settings.function_tags != self._learned_function_tags:
-            raise sp.StructpredError(
+            raise sp.SetupError(
                 "this model was trained with function tags, and cannot leave them out"
                 if self._learned_function_tags
                 else "this model was trained without function tags: for them, train it further "

@@ -2,7 +2,8 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,32 +11,115 @@ import structpred as sp
 
 from . import drawing
 from .brackets import ROOT, Bracketing, Phrase
+from .confidence import Rater, Rating
 from .sentences import Sentence, Span
 
 _CHAIN = " "  # joins the labels of a unary chain, outermost first; no label holds a space
+_DIGITS = 4  # of the confidences and scores in JSON
+
+
+class Constituent(NamedTuple):
+    """A phrase of a parse.
+
+    Attributes:
+        label: Such as "NP".
+        start: The number of its first word, from 0.
+        end: The number of the word after its last.
+        offsets: Its first character in the input, and the character after its last.
+        text: The phrase as it was written.
+        confidence: The probability that a treebank would have this phrase, with this label.
+    """
+
+    label: str
+    start: int
+    end: int
+    offsets: Span
+    text: str
+    confidence: float
+
+
+class Alternative(NamedTuple):
+    """One of a sentence's best trees.
+
+    Attributes:
+        tree: Its words, tags and phrases.
+        score: An estimate of its log-odds against the best tree, whose own score is 0.
+    """
+
+    tree: Bracketing
+    score: float
+
+    @property
+    def bracket(self) -> str:
+        """The tree on one line."""
+        return str(self.tree)
 
 
 @dataclass(eq=False, repr=False)
 class Parse(sp.Tree):
-    """A sentence's binary tree. Its nodes with the label "" are no phrases, and are not shown."""
+    """A sentence's tree. `str` gives its brackets on one line.
+
+    The arrays of `Tree` describe the binary tree that the network built. Its nodes with the label
+    "" are no phrases, and are not shown. A label such as "S VP" is a unary chain.
+
+    Attributes:
+        sentence: What was parsed.
+        rater: Works out the confidences, when they are first read.
+        alternatives: With the setting `best`, that many `Alternative`s. The first is this tree.
+    """
 
     sentence: Sentence = field(kw_only=True)
+    rater: Rater | None = field(default=None, kw_only=True)
+
+    @classmethod
+    def of(cls, sentence: Sentence, tree: sp.Tree) -> Self:
+        """The parse that the network's `tree` stands for, with any tags given in `sentence`."""
+        parse = cls.like(tree, sentence=sentence)
+        if sentence.tags:
+            both = zip(sentence.tags, parse._tag_list(), strict=True)
+            parse.tags = np.array([given or own for given, own in both], object)
+        if tree.alternatives:
+            words, tags = sentence.words, parse._tag_list()
+            ranked: Any = [
+                Alternative(Bracketing(words, tags, _unchained(spans)), score)
+                for spans, score in tree.alternatives
+            ]
+            parse.alternatives = ranked
+        return parse
 
     @classmethod
     def empty(cls, sentence: Sentence) -> Self:
-        """The parse of a line without words."""
+        """The parse of a `sentence` without words."""
         scores, names = np.empty(0, np.float32), np.empty(0, object)
         children, vectors = np.empty((0, 2), np.int32), scores.reshape(0, 0)
         return cls(children, scores, vectors, names, names, sentence=sentence)
 
     @property
     def words(self) -> list[str]:
+        """The sentence's words."""
         return self.sentence.words
 
     @property
     def offsets(self) -> list[Span]:
         """Each word's first character in the input, and the character after its last."""
         return self.sentence.offsets
+
+    @property
+    def confidence(self) -> float:
+        """The probability that a treebank would have just these phrases for the sentence."""
+        return self._rated[1].sentence
+
+    @property
+    def phrases(self) -> list[Constituent]:
+        """The phrases with their confidences, parents first and from left to right."""
+        (tree, rating), offsets = self._rated, self.offsets
+        text, base = self.sentence.text, self.sentence.start
+        found = []
+        for (start, end, label), confidence in zip(tree.phrases, rating.phrases, strict=True):
+            first, last = offsets[start][0], offsets[end - 1][1]
+            written = text[first - base : last - base]
+            found.append(Constituent(label, start, end, (first, last), written, confidence))
+        return found
 
     def bracketing(self, binary: bool = False) -> Bracketing:
         """The words, tags and phrases. With `binary`, a part of an NP shows as @NP."""
@@ -57,11 +141,8 @@ class Parse(sp.Tree):
         phrases = [(starts[n], ends[n], label) for n in nodes for label in labels[n].split(_CHAIN)]
         return Bracketing(self.words, self._tag_list(), phrases)
 
-    def _tag_list(self) -> list[str]:
-        return [""] * len(self.words) if self.tags is None else self.tags.tolist()
-
     def to_nltk(self, binary: bool = False) -> Any:
-        """An `nltk.Tree` under a TOP node."""
+        """An `nltk.Tree` under a TOP node. With `binary`, the tree that the network built."""
         from nltk import Tree
 
         path = [Tree(ROOT, [])]
@@ -73,35 +154,55 @@ class Parse(sp.Tree):
 
     def to_json(self) -> str:
         """One line. Phrases are a flat list, since JSON readers refuse deep nesting."""
-        tree, offsets = self.bracketing(), self.offsets
+        (tree, rating), offsets = self._rated, self.offsets
         phrases = [
             {
                 "label": label,
                 "start": start,
                 "end": end,
                 "offsets": (offsets[start][0], offsets[end - 1][1]),
+                "confidence": round(confidence, _DIGITS),
             }
-            for start, end, label in tree.phrases
+            for (start, end, label), confidence in zip(tree.phrases, rating.phrases, strict=True)
         ]
-        return json.dumps(
-            {
-                "text": self.sentence.text,
-                "words": tree.words,
-                "tags": [tag or None for tag in tree.tags],
-                "offsets": offsets,
-                "phrases": phrases,
-                "bracket": str(tree),
-            }
-        )
+        record = {
+            "text": self.sentence.text,
+            "words": tree.words,
+            "tags": [tag or None for tag in tree.tags],
+            "offsets": offsets,
+            "phrases": phrases,
+            "bracket": str(tree),
+            "confidence": float(f"{rating.sentence:.{_DIGITS}g}"),  # a long sentence's is tiny
+        }
+        if ranked := self.alternatives:
+            record["alternatives"] = [
+                {"bracket": str(other), "score": round(score, _DIGITS)} for other, score in ranked
+            ]
+        return json.dumps(record, check_circular=False)
 
     def to_binary(self) -> str:
+        """The brackets of the binary tree that the network built, on one line."""
         return str(self.bracketing(binary=True))
 
     def to_pretty(self) -> str:
+        """The brackets, indented, with one phrase on each line."""
         return drawing.indented(self.bracketing())
 
     def to_svg(self) -> str:
+        """A picture of the tree."""
         return drawing.svg(self.bracketing())
+
+    @cached_property
+    def _rated(self) -> tuple[Bracketing, Rating]:
+        tree = self.bracketing()
+        if not tree.words:
+            return tree, Rating([], 1.0)
+        if self.rater is None:
+            raise sp.StructpredError("only a parse from a parser's `predict` has confidences")
+        return tree, self.rater.rate(self, tree.phrases)
+
+    def _tag_list(self) -> list[str]:
+        return [""] * len(self.words) if self.tags is None else self.tags.tolist()
 
     def _repr_svg_(self) -> str:
         return self.to_svg()
@@ -111,6 +212,10 @@ class Parse(sp.Tree):
 
     def __repr__(self) -> str:
         return f"<Parse {self}>"
+
+
+def _unchained(spans: list[Phrase]) -> list[Phrase]:
+    return [(start, end, label) for start, end, chain in spans for label in chain.split(_CHAIN)]
 
 
 def correct_trees(tree: Bracketing, binarize: bool = False) -> sp.CorrectTrees:

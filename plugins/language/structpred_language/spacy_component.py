@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc, Token
 
@@ -127,9 +128,8 @@ class ConstituencyParser:
                 yield tokens
 
     def _split_sentences(self, doc: Doc) -> None:
-        from .text.lines import lines_of, running_text
-
-        items = running_text(lines_of(doc.text), "the text", self.parser.tokenizer)
-        starts = {item.value.start for item in list(items)[1:]}
-        for token in doc[1:]:
-            token.is_sent_start = token.idx in starts
+        starts = [sentence.start for sentence in self.parser.sentences(doc.text)][1:]
+        # All at once: setting one token's `is_sent_start` reads the whole document.
+        flags = np.where(np.isin(doc.to_array("IDX"), starts), 1, -1)
+        flags[0] = 1
+        doc.from_array(["SENT_START"], flags.astype(np.uint64))

@@ -123,8 +123,10 @@ class Tokenizer(Settings):
                 words.append(token)
                 continue
             stem = token.removesuffix(".")
-            *parts, last = split_clitics(stem)
-            *parts, last = chain.from_iterable(map(self._split_joined, [*parts, last]))
+            pieces = split_clitics(stem)
+            if not stem.isalnum():
+                pieces = [part for piece in pieces for part in self._split_joined(piece)]
+            *parts, last = pieces
             if stem == token:
                 words += *parts, last
             elif self._abbreviations.may_include(last) or _LIST_NUMBER.fullmatch(last):

@@ -52,11 +52,11 @@ def split_chunk(chunk: str) -> list[tuple[str, bool]]:
 
 
 def split_clitics(word: str) -> list[str]:
-    """ "Shouldn't've" is three words, and "cannot" is two."""
+    """Makes three words of "shouldn't've", and two of "cannot"."""
     if cut := _FUSED.get(word.lower()):
         return [word[:cut], word[cut:]]
     clitics: list[str] = []
-    while clitic := _CLITIC.search(word):
+    while not word.isalnum() and (clitic := _CLITIC.search(word)):
         clitics.insert(0, clitic[0])
         word = word[: clitic.start()]
     return [word, *clitics]

@@ -148,4 +148,6 @@ def _relatedness(search: Search, groups: Array) -> Array:
     assert reference is not None
     ancestor = backend.ints(len(groups))
     backend.kernels.common_ancestors(reference.hierarchy.parent, groups, ancestor)
-    return backend.xp.where(groups[:, 0] == groups[:, 1], 1, 0.5 * reference.kinship.take(ancestor))
+    return backend.xp.where(
+        groups[:, 0] == groups[:, 1], 1, 0.5 * reference.relative_depth.take(ancestor)
+    )

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -12,6 +13,7 @@ from structpred.errors import StructpredError
 from structpred.layers import Weights, log_softmax
 from structpred.storage import State
 from structpred.structures.agreement import Agreement
+from structpred.structures.correct import Label
 from structpred.structures.tree import Forest
 from structpred.training import hold_out, minimize
 from structpred.training.job import Job
@@ -22,6 +24,7 @@ from .parameters import Parameters
 from .predictor import Predictor
 from .schema import Schema
 from .settings import ModelSettings
+from .shards import join_shards, make_shards
 
 Scorer: TypeAlias = Callable[[Forest], tuple[str, float]]
 """Scores the trees of the dev inputs: a figure's name, and its value, higher being better."""
@@ -90,7 +93,7 @@ class Model(Parameters):
         start.schema.layout.check(dev_inputs)
 
         schema, weights = start.schema, start.weights
-        shards = fitting.make_shards(schema, inputs, correct, self.seed)
+        shards = make_shards(schema, inputs, correct, self.seed)
         stages = {"training": schema}
         if pretraining and earlier is None:
             stages = {"pre-training": schema.updated(**pretraining), **stages}
@@ -104,6 +107,7 @@ class Model(Parameters):
                 seed=self.seed,
                 validate=self._validation(stage, dev_inputs, scorer) if dev_inputs else None,
                 fine_tune=earlier is not None and fitting.is_same_task(earlier.schema, correct),
+                join=partial(join_shards, stage),
                 job=job,
                 title=title,
             )
@@ -145,6 +149,11 @@ class Model(Parameters):
         """Stores the result of your own search as `threshold_`, unless `threshold` is given."""
         if self.settings.threshold is None:
             self._use_threshold(value)
+
+    def rename_classes(self, names: Mapping[Label, Label]) -> Self:
+        """Gives classes the new labels in `names`, as before fine-tuning, and drops the others."""
+        self.predictor_ = fitting.with_classes_renamed(self._predictor(), names)
+        return self
 
     def set_params(self, **params: Any) -> Self:
         super().set_params(**params)

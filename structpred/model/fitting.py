@@ -1,7 +1,7 @@
-"""Getting a model ready to train: its schema, first weights and shards."""
+"""Getting a model ready to train: its schema, first weights and classes."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +9,15 @@ import numpy as np
 
 from structpred.errors import StructpredError
 from structpred.layers import Weights
-from structpred.structures.batch import Layout, Scaling, split_by_cost
+from structpred.structures.batch import Layout, Scaling
 from structpred.structures.correct import EMPTY, CorrectTrees, Label
 from structpred.structures.inputs import Input
-from structpred.structures.reference import pack_references, resolve
 
 from .examples import check_examples as check_examples
-from .network import Shard
 from .predictor import Predictor
 from .schema import Schema
 from .settings import ModelSettings
+from .shards import make_shard as make_shard
 
 _MOST_NEW_LABELS = 0.1  # a larger share of unknown ones is another task, and takes full training
 
@@ -105,29 +104,17 @@ def is_same_task(trained: Schema, correct: Sequence[CorrectTrees]) -> bool:
     return new <= _MOST_NEW_LABELS * total
 
 
-def make_shards(
-    schema: Schema, inputs: Sequence[Input], correct: Sequence[CorrectTrees], seed: int
-) -> list[Shard]:
-    """Shards of about equal size. They depend on the seed, and not on the machine."""
-    leaves = np.array([len(item) for item in inputs])
-    schema.settings.decoder.vectors_needed(leaves, np.array([len(item.edges) for item in inputs]))
-    order = np.random.default_rng(seed).permutation(len(inputs))
-    if schema.layout.is_chain:
-        order = order[np.argsort(leaves[order], kind="stable")]
-    parts = split_by_cost(order, leaves, schema.settings.shard_leaves)
-    scale = len(parts) / len(inputs)
-    return [
-        make_shard(schema, [inputs[i] for i in part], [correct[i] for i in part], scale)
-        for part in parts
-    ]
-
-
-def make_shard(
-    schema: Schema, inputs: Sequence[Input], correct: Sequence[CorrectTrees], scale: float = 1.0
-) -> Shard:
-    classes, tags = ({n: i for i, n in enumerate(names)} for names in (schema.classes, schema.tags))
-    references = [resolve(*pair, classes, tags) for pair in zip(inputs, correct, strict=True)]
-    return Shard(schema.batch(inputs), pack_references(references), scale)
+def with_classes_renamed(old: Predictor, names: Mapping[Label, Label]) -> Predictor:
+    """Classes that `names` lacks are dropped."""
+    kept = [index for index, label in enumerate(old.schema.classes) if label in names]
+    classes = [names[old.schema.classes[index]] for index in kept]
+    if len(set(classes)) < len(classes):
+        raise StructpredError("two classes cannot be given one name")
+    schema, state = replace(old.schema, classes=classes), old.weights.state()
+    for name in {"label.weight", "label.bias"} & state.keys():
+        values = state.pop(name)
+        state |= {name: values[..., kept]} if kept else {}
+    return Predictor(schema, Weights.restore(schema.network.parameters(), state))
 
 
 def _start_at_priors(weights: Weights, schema: Schema, correct: Sequence[CorrectTrees]) -> None:

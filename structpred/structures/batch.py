@@ -113,6 +113,34 @@ def pack(inputs: Sequence[Input], units: Sequence[float] = (1.0, 1.0)) -> Batch:
     )
 
 
+def join_batches(batches: Sequence[Batch]) -> Batch:
+    """One batch of the trees of several, all scaled alike."""
+
+    def joined(name: str, shifts: Array = None, start: int = 0) -> Array:
+        parts = [getattr(batch, name)[start:] for batch in batches]
+        if shifts is not None:
+            parts = [part + np.int32(shift) for part, shift in zip(parts, shifts, strict=False)]
+        return stack(parts)
+
+    leaves, edges, trees = (
+        np.cumsum([0, *counts])
+        for counts in zip(*((b.n_leaves, len(b.edges), b.n_trees) for b in batches), strict=True)
+    )
+    return Batch(
+        np.insert(joined("leaf_offsets", leaves, 1), 0, 0),
+        np.insert(joined("edge_offsets", edges, 1), 0, 0),
+        joined("tree_of_leaf", trees),
+        joined("features"),
+        joined("lookups"),
+        joined("sizes"),
+        joined("edges", leaves),
+        joined("edge_features"),
+        joined("boundaries"),
+        max(batch.longest for batch in batches),
+        batches[0].is_chain,
+    )
+
+
 class Layout(NamedTuple):
     """What all inputs of one model have in common."""
 

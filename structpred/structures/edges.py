@@ -28,7 +28,7 @@ def read_edges(edges: Any, leaves: int, rows: int | None) -> Edges:
     if is_networkx(edges):
         return Edges(_networkx_edges(edges, leaves))
     edges = to_numpy(as_array(edges, "edges"))
-    if edges.shape == (leaves, leaves) and (leaves != 2 or _is_matrix_of_two(edges)):
+    if edges.shape == (leaves, leaves) and (leaves != 2 or _is_matrix_of_two(edges, rows)):
         return _matrix_edges(np.argwhere(edges), edges[edges != 0], rows)
     if edges.size == 0:
         return Edges(np.empty((0, 2), np.int32))
@@ -64,10 +64,12 @@ def _matrix_edges(pairs: Array, values: Array, rows: int | None) -> Edges:
     return Edges(pairs.astype(np.int32, order="C"), values)
 
 
-def _is_matrix_of_two(array: Array) -> bool:
+def _is_matrix_of_two(array: Array, rows: int | None) -> bool:
     """For two leaves, whether a 2 x 2 array is their matrix and not two pairs."""
     if array.dtype.kind in "bf" or array.max() > 1 or array.min() < 0:
         return True
+    if rows == 2:
+        return False
     if array.tolist() in ([[1, 0], [0, 1]], [[0, 0], [1, 1]], [[1, 1], [0, 0]]):
         raise StructpredError(
             f"the edges {array.tolist()} could be two pairs or a 2 x 2 matrix, which disagree: "

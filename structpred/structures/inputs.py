@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from structpred.backend import Array, is_on_gpu, namespace
+from structpred.backend import Array, get_backend, is_on_gpu
 from structpred.errors import StructpredError
 from structpred_kernels import host
 
@@ -143,10 +143,14 @@ class Input:
         unique, copy_of, copies = np.unique(keys[rows], return_inverse=True, return_counts=True)
 
         def mean(values: Array) -> Any:
-            xp = namespace(values)
-            total = xp.zeros((len(unique), *values.shape[1:]))
-            xp.add.at(total, xp.asarray(copy_of), values[xp.asarray(rows)].astype(np.float64))
-            return (total.T / xp.asarray(copies)).T
+            if is_on_gpu(values):
+                gpu = get_backend("cuda")
+                targets, sources, shares = gpu.put((copy_of, rows, 1 / copies[copy_of]))
+                means = gpu.zeros(len(unique), values.shape[1])
+                return gpu.add_rows(means, targets, values, sources, shares)
+            total = np.zeros((len(unique), *values.shape[1:]))
+            np.add.at(total, copy_of, values[rows])
+            return (total.T / copies).T
 
         self.edges = np.stack(np.divmod(unique, len(self)), axis=1).astype(np.int32)
         self.edge_features = mean(self.edge_features)

@@ -19,7 +19,7 @@ class Reference(NamedTuple):
 
     hierarchy: Hierarchy
     labels: Array  # [nodes]: a class's number, or -1
-    kinship: Array  # [nodes]: 0 at a root, and up to 1 with depth
+    relative_depth: Array  # [nodes]: 0 at a root, and up to 1 with depth
     tags: Array  # [leaves]
     reach: Array  # [leaves, 2]: the furthest end of a right span from the leaf, and start to it
     empty: Array  # [trees]: the class of nodes that the reference lacks, or -1
@@ -30,17 +30,16 @@ class Reference(NamedTuple):
         return (last <= self.reach[first, 0]) & (first >= self.reach[last, 1])
 
     def tally(self, backend: Backend, leaf_offsets: Array, sizes: Array, children: Array) -> Tally:
-        xp, leaves = backend.xp, len(sizes)
-        solid = self.hierarchy.group >= 0
-        start = Tally(
-            cover=xp.where(solid, xp.arange(leaves, dtype=np.int32), np.int32(-1)),
-            count=self.hierarchy.count[:leaves],
-            size=sizes * solid,
-            major=self.hierarchy.group,
-            major_size=sizes * solid,
+        """What each node of these predicted trees holds of the reference."""
+        nodes, ints, floats = len(sizes) + len(children), backend.ints, backend.floats
+        tally = Tally(
+            cover=ints(nodes),
+            count=ints(nodes),
+            size=floats(nodes),
+            major=ints(nodes),
+            major_size=floats(nodes),
         )
-        tally = Tally(*(xp.concatenate([a, xp.empty(len(children), a.dtype)]) for a in start))
-        backend.kernels.tally(self.hierarchy, leaf_offsets, children, tally)
+        backend.kernels.tally(self.hierarchy, leaf_offsets, sizes, children, tally)
         return tally
 
 
@@ -56,18 +55,18 @@ def resolve(
         raise StructpredError(
             f"an input has {leaves} leaves, but its correct trees have {correct.n_leaves}"
         )
-    solid = old[:leaves] >= 0
-    edges = item.edges[solid[item.edges].all(axis=1)]
+    known = old[:leaves] >= 0
+    edges = item.edges[known[item.edges].all(axis=1)]
     owners = _common_ancestors(old, edges)
     order = np.argsort(owners, kind="stable")
     parent, origin = host.connect(old, leaves, edges[order], owners[order])
 
     count = np.zeros(len(parent), np.int32)
-    count[:leaves] = solid
+    count[:leaves] = known
     host.sum_up(parent, count)
     above = parent[:leaves]
     accompanied = (above >= 0) & (origin[above] == old[:leaves])
-    group = np.where(solid, np.where(accompanied, above, np.arange(leaves)), -1).astype(np.int32)
+    group = np.where(known, np.where(accompanied, above, np.arange(leaves)), -1).astype(np.int32)
     depth = (old >= 0).astype(np.int32)
     host.sum_down(old, depth)
 
@@ -75,15 +74,16 @@ def resolve(
     return Reference(
         Hierarchy(parent, count, group),
         labels=_numbers(correct.labels, classes, len(old))[origin],
-        kinship=(depth[origin] / max(depth.max() - 1, 1)).astype(np.float32),
+        relative_depth=(depth[origin] / max(depth.max() - 1, 1)).astype(np.float32),
         tags=_numbers(correct.tags, tags, leaves),
-        reach=_reach(parent, count, solid) if item.is_chain else np.empty((0, 2), np.int32),
+        reach=_reach(parent, count, known) if item.is_chain else np.empty((0, 2), np.int32),
         empty=np.full(1, classes.get(EMPTY, -1) if classes and labelled else -1, np.int32),
         grouped=correct.grouped,
     )
 
 
 def pack_references(references: Sequence[Reference]) -> Reference:
+    """One reference for a batch, from those of its inputs or of smaller batches."""
     leaves = np.array([len(r.tags) for r in references])
     inner = np.array([len(r.labels) for r in references]) - leaves
     tree = np.repeat(np.arange(len(references)), leaves + inner)
@@ -100,7 +100,7 @@ def pack_references(references: Sequence[Reference]) -> Reference:
     return Reference(
         Hierarchy(renumber(parent, tree)[order], count[order], renumber(group, tree[~is_inner])),
         labels=np.concatenate([r.labels for r in references])[order],
-        kinship=np.concatenate([r.kinship for r in references])[order],
+        relative_depth=np.concatenate([r.relative_depth for r in references])[order],
         tags=np.concatenate([r.tags for r in references]),
         reach=np.concatenate(
             [r.reach + at for r, at in zip(references, first_leaves, strict=True)]
@@ -124,16 +124,16 @@ def _numbers(
     return np.array([numbers.get(label, -1) for label in labels], np.int32)
 
 
-def _reach(parent: Array, count: Array, solid: Array) -> Array:
+def _reach(parent: Array, count: Array, known: Array) -> Array:
     """A span is right where it stays inside the lowest nodes over the gaps at its two ends."""
-    places = np.flatnonzero(solid)
+    places = np.flatnonzero(known)
     start = np.full(len(parent), len(places), np.int32)  # counted in leaves that are not void
     start[places] = np.arange(len(places))
     host.min_up(parent, start)
     over = _common_ancestors(parent, np.stack([places[:-1], places[1:]], axis=1))
     starts = np.concatenate([[0], start[over], [0]])
     stops = np.concatenate([[len(places)], start[over] + count[over], [len(places)]])
-    through = np.cumsum(solid)
-    last = np.append(places, len(solid))[stops[through - solid]] - 1
+    through = np.cumsum(known)
+    last = np.append(places, len(known))[stops[through - known]] - 1
     first = np.append(-1, places)[starts[through]] + 1
     return np.stack([last, first], axis=1).astype(np.int32)

@@ -3,5 +3,6 @@
 from .gradients import Objective
 from .loop import minimize
 from .splits import hold_out, report_overlap
+from .trainers import Problem
 
-__all__ = ["Objective", "hold_out", "minimize", "report_overlap"]
+__all__ = ["Objective", "Problem", "hold_out", "minimize", "report_overlap"]

@@ -6,18 +6,21 @@ the worker that held them dies.
 
 import logging
 import os
+import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from structpred.backend import Array, Device, get_backend, to_numpy
 from structpred.errors import StructpredError
 from structpred.layers import Weights
 from structpred.threads import serial_blas, thread_count
 
-from .gradients import Objective, Seed, Summing, block_gradient, blocks_of
+from .gradients import Averaging, GpuSummer, Join, Objective, Seed, block_gradient, blocks_of
 
 
 @dataclass(eq=False, repr=False)
@@ -65,22 +68,32 @@ def _local_cluster(workers: int, device: Device) -> Iterator[Any]:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, gpus))).split(",")
     local = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
+    threads = str(max(thread_count() // workers, 1))
+    # These are read as a process starts, before Dask applies `env`. Its own default is 1 thread.
+    early = {
+        **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], threads),
+        "MALLOC_TRIM_THRESHOLD_": str(1 << 30),  # Dask's low default slows every allocation
+        "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+    }
+    early = {**dask.config.get("distributed.nanny.pre-spawn-environ"), **early}
+
     def worker(index: int) -> dict[str, Any]:
         environment = {
-            "STRUCTPRED_THREADS": str(max(thread_count() // workers, 1)),
+            "STRUCTPRED_THREADS": threads,
             "CUDA_VISIBLE_DEVICES": visible[index % len(visible)],
-            "MALLOC_TRIM_THRESHOLD_": str(1 << 30),  # Dask's low default slows every allocation
-            "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
         }
         options = {"nthreads": 1, "memory_limit": None, "silence_logs": logging.CRITICAL}
         return {"cls": Nanny, "options": {**local, **options, "env": environment}}
 
-    quiet: dict[str, Any] = {
+    config: dict[str, Any] = {
+        "distributed.nanny.pre-spawn-environ": early,
+        "distributed.worker.profile.enabled": False,
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
     }
     with (
-        dask.config.set({**quiet, "distributed.worker.profile.enabled": False}),
+        _removed_afterward(early),
+        dask.config.set(config),
         SpecCluster(
             workers={index: worker(index) for index in range(workers)},
             scheduler={"cls": Scheduler, "options": local},
@@ -88,6 +101,17 @@ def _local_cluster(workers: int, device: Device) -> Iterator[Any]:
         ) as cluster,
     ):
         yield cluster
+
+
+@contextmanager
+def _removed_afterward(variables: Iterable[str]) -> Iterator[None]:
+    """Dask sets its workers' early variables in this process too, and leaves them there."""
+    added = set(variables) - set(os.environ)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 @contextmanager
@@ -101,9 +125,14 @@ def submitting_to(
 
 
 @contextmanager
-def summing_on(
-    client: Any, objective: Objective, shards: Sequence[Any], weights: Weights, device: Device
-) -> Iterator[Summing]:
+def averaging_on(
+    client: Any,
+    objective: Objective,
+    shards: Sequence[Any],
+    weights: Weights,
+    device: Device,
+    join: Join | None,
+) -> Iterator[Averaging]:
     """Each worker keeps a part of the shards. Only weights and gradients travel after that."""
     client.wait_for_workers(1)
     workers, homes = sorted(client.nthreads()), blocks_of(shards)
@@ -118,20 +147,58 @@ def summing_on(
         for i, home in enumerate(homes)
         for shard in home
     ]
-    task = _submit(client, _keep, _Parcel((objective, weights.shapes, device)))
+    backend = get_backend(device)
+    summer = _submit(
+        client, _keep, _Parcel(_Summer(objective, weights.shapes, device, join, len(shards)))
+    )
 
-    def add_up(tasks: Sequence[tuple[int, Seed]]) -> tuple[float, Array]:
+    def average(tasks: Sequence[tuple[int, Seed]]) -> tuple[float, Array]:
         current = _submit(client, _keep, _Parcel(to_numpy(weights.flat)))
-        futures = [
-            _submit(
-                client, _gradient, task, current, [s for _, s in block], [held[i] for i, _ in block]
-            )
-            for block in blocks_of(tasks)
-        ]
-        losses, gradients = zip(*client.gather(futures), strict=True)
-        return sum(losses), get_backend(device).put(sum(gradients))
 
-    yield add_up
+        def submit(block: Sequence[tuple[int, Seed]], **where: Any) -> Any:
+            needed = [held[number] for number, _ in block]
+            return _submit(client, _gradient, summer, current, _Parcel(block), needed, **where)
+
+        if backend.name == "cpu":
+            futures = list(map(submit, blocks_of(tasks)))
+        else:  # one pass on each GPU, which gets the same shards in every epoch
+            futures = [
+                submit(block, workers=worker, allow_other_workers=True)
+                for block, worker in zip(blocks_of(tasks, len(workers)), workers, strict=False)
+            ]
+        losses, gradients = zip(*client.gather(futures), strict=True)
+        return sum(losses) / len(tasks), backend.put(sum(gradients) * np.float32(1 / len(tasks)))
+
+    yield average
+
+
+class _Summer:
+    """A worker's side of training. On a GPU it keeps the shards there from step to step."""
+
+    def __init__(
+        self, objective: Objective, shapes: Any, device: Device, join: Join | None, n_shards: int
+    ) -> None:
+        self.arguments = objective, shapes, device, join, n_shards
+        self.on_gpu: GpuSummer | None = None
+        self.lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Summer, self.arguments
+
+    def __call__(
+        self, flat: Array, tasks: Sequence[tuple[int, Seed]], shards: dict[int, Any]
+    ) -> tuple[float, Array]:
+        objective, shapes, device, join, n_shards = self.arguments
+        backend = get_backend(device)
+        weights = Weights(shapes, flat).to(backend)
+        if backend.name == "cpu":
+            block, out = [(shards[n], seed) for n, seed in tasks], backend.floats(len(flat))
+            with serial_blas():
+                return block_gradient(objective, backend, weights, block, out), out
+        with self.lock:
+            self.on_gpu = self.on_gpu or GpuSummer(objective, backend, weights, join, n_shards)
+            self.on_gpu.weights.flat[...] = weights.flat
+            return self.on_gpu(tasks, shards), to_numpy(self.on_gpu.gradients.flat)
 
 
 def _submit(client: Any, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -148,11 +215,6 @@ def _call(work: Callable[[Any, Any], Any], shared: _Parcel, argument: _Parcel) -
     return work(shared.content, argument.content)
 
 
-def _gradient(task: _Parcel, flat: _Parcel, seeds: list[Seed], shards: list[_Parcel]) -> Any:
-    objective, shapes, device = task.content
-    backend = get_backend(device)
-    weights = Weights(shapes, flat.content).to(backend)
-    block = zip(backend.put([shard.content for shard in shards]), seeds, strict=True)
-    out = backend.floats(len(weights.flat))
-    with serial_blas():
-        return block_gradient(objective, backend, weights, block, out), to_numpy(out)
+def _gradient(summer: _Parcel, flat: _Parcel, tasks: _Parcel, shards: list[_Parcel]) -> Any:
+    by_number = {n: shard.content for (n, _), shard in zip(tasks.content, shards, strict=True)}
+    return summer.content(flat.content, tasks.content, by_number)

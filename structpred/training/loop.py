@@ -8,16 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from structpred.backend import Array, Backend, Device, get_backend, to_numpy
+from structpred.backend import Array, Backend, Device, get_backend, namespace
 from structpred.errors import StructpredError
 from structpred.layers import Weights
 from structpred.storage import read_state, write_state
 from structpred.threads import serial_blas
 
-from .cluster import summing_on
-from .gradients import Objective, Summing, summing_here
+from .cluster import averaging_on
+from .gradients import Averaging, Join, Objective, averaging_here
 from .job import Job
 from .trainers import Trainer
 
@@ -36,6 +34,7 @@ def minimize(
     seed: int = 0,
     validate: Validation | None = None,
     fine_tune: bool = False,
+    join: Join | None = None,
     job: Job | None = None,
     title: str = "training",
 ) -> Weights:
@@ -51,6 +50,7 @@ def minimize(
         validate: Gives a figure's name and value for the weights after each epoch.
         fine_tune: Whether `weights` are trained already. The trainer is then gentle, except in
             what the user has set, and the first weights compete as epoch 0.
+        join: Makes one shard, or a few, out of those of a step, so that a GPU takes one pass.
         job: Progress reports, checkpoints and a Dask client.
         title: Names this training in the reports.
 
@@ -65,14 +65,14 @@ def minimize(
     progress.resume(backend)
     if fine_tune and validate and not progress.epoch:
         job.say(f"{title}: epoch 0/{epochs}{progress.compete()}")
-    summing = summing_here if job.client is None else partial(summing_on, job.client)
+    averaging = averaging_here if job.client is None else partial(averaging_on, job.client)
     if progress.epoch < epochs:
         with (
             serial_blas(),
-            summing(objective, shards, weights, device) as add_up,
+            averaging(objective, shards, weights, device, join) as average,
             job.bar(title, None, "shard") as bar,
         ):
-            problem = _Problem(backend, weights.flat, len(shards), seed, add_up, bar)
+            problem = _Problem(backend, weights.flat, len(shards), seed, average, bar)
 
             def finish(loss: float) -> None:
                 progress.finish_epoch(loss)
@@ -90,20 +90,19 @@ class _Problem:
     weights: Array
     n_shards: int
     seed: int
-    add_up: Summing
+    average: Averaging
     bar: Any
 
     def gradient(self, shards: Sequence[int], step: int | None) -> tuple[float, Array]:
         tasks = [(shard, None if step is None else (self.seed, step, shard)) for shard in shards]
-        loss, gradient = self.add_up(tasks)
+        loss, gradient = self.average(tasks)
         if not math.isfinite(loss):
             raise StructpredError(
                 f"the loss became {loss}, so training has diverged: "
                 "lower the learning rate, and check the features for extreme values"
             )
         self.bar.update(len(shards))
-        gradient *= np.float32(1 / len(shards))
-        return loss / len(shards), gradient
+        return loss, gradient
 
 
 @dataclass
@@ -136,7 +135,7 @@ class _Progress:
         self.job.say(f"{self.title}: resuming after epoch {self.epoch} of {self.epochs}")
 
     def finish_epoch(self, loss: float) -> None:
-        if not np.isfinite(to_numpy(self.weights.flat)).all():
+        if not namespace(self.weights.flat).isfinite(self.weights.flat).all():
             raise StructpredError(
                 "the weights overflowed, so training has diverged: lower the learning rate"
             )

@@ -113,13 +113,16 @@ class Adam(Trainer):
         for moment in ("mean", "square"):
             state.setdefault(moment, problem.backend.zeros(len(problem.weights)))
         per_epoch = math.ceil(problem.n_shards / self.shards_per_step)
+        # The same shards always share a step, so that a GPU can keep them as one batch.
+        mixed = np.random.default_rng(problem.seed).permutation(problem.n_shards)
+        steps = [sorted(shards.tolist()) for shards in np.array_split(mixed, per_epoch)]
         for epoch in epochs:
-            order = np.random.default_rng([problem.seed, epoch]).permutation(problem.n_shards)
+            order = np.random.default_rng([problem.seed, epoch + 1]).permutation(per_epoch)
             total = 0.0
-            for step, shards in enumerate(np.array_split(order, per_epoch), epoch * per_epoch):
-                loss, gradient = problem.gradient(shards.tolist(), step)
+            for step, index in enumerate(order.tolist(), epoch * per_epoch):
+                loss, gradient = problem.gradient(steps[index], step)
                 self._update(problem, gradient, state, step + 1, epochs.stop * per_epoch)
-                total += loss * len(shards)
+                total += loss * len(steps[index])
             finish(total / problem.n_shards)
 
     def _update(
@@ -129,7 +132,10 @@ class Adam(Trainer):
             step / max(self.warmup * steps, 1), (1 - (step - 1) / steps) / (1 - self.warmup)
         )
         rate = self.learning_rate * min(schedule, 1)
-        norm = math.sqrt(float(gradient @ gradient))
+        backend, parts = problem.backend, problem.backend.slices(len(gradient))
+        norm = math.sqrt(
+            sum(backend.map(lambda part: float(gradient[part] @ gradient[part]), parts))
+        )
         update = AdamStep(
             gradient_scale=np.float32(self.max_norm / max(norm, self.max_norm)),
             rate=np.float32(rate * math.sqrt(1 - self.beta2**step) / (1 - self.beta1**step)),
@@ -138,10 +144,7 @@ class Adam(Trainer):
             square_decay=np.float32(self.beta2),
         )
         arrays = problem.weights, gradient, state["mean"], state["square"]
-        problem.backend.map(
-            lambda part: problem.backend.kernels.adam(*(array[part] for array in arrays), update),
-            problem.backend.slices(len(gradient)),
-        )
+        backend.map(lambda part: backend.kernels.adam(*(a[part] for a in arrays), update), parts)
 
 
 class LBFGS(Trainer):

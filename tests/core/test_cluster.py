@@ -1,13 +1,18 @@
 """With a real scheduler and worker processes, on loopback."""
 
 import json
+import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import structpred as sp
+from emulation.counting import counted
+from emulation.workloads import NARROW, emulated, graphs
 from structpred.training import cluster
 
-pytest.importorskip("distributed")
+distributed = pytest.importorskip("distributed")
 
 
 def test_a_cluster_gives_what_one_machine_gives(model, run):
@@ -44,3 +49,45 @@ def test_output_is_whole_and_the_same_when_a_worker_is_killed(model, run, monkey
     assert not fuse.exists()
     assert (result.status, result.out) == (0, expected)
     assert len(json.loads(result.out)) == 61
+
+
+def test_workers_start_with_their_share_of_the_cores(monkeypatch):
+    monkeypatch.setenv("STRUCTPRED_THREADS", "3")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+    def at_start():
+        return Path("/proc/self/environ").read_bytes().split(b"\0")
+
+    if not Path("/proc/self/environ").exists():
+        pytest.skip("only Linux shows the environment with which a process started")
+    with cluster.connect(1, None, "cpu") as client:
+        [variables] = client.run(at_start).values()
+    assert b"OMP_NUM_THREADS=3" in variables
+    assert "OMP_NUM_THREADS" not in os.environ
+
+
+def test_a_worker_uploads_its_shards_once(cuda):
+    inputs, correct = graphs(4, side=3)
+    inputs = [sp.Graph(g.features, g.edges, lookups=np.ones((9, 500), int)) for g in inputs]
+    uploads = []
+    with (
+        distributed.Client(
+            processes=False,
+            n_workers=1,
+            dashboard_address="127.0.0.1:0",
+            host="127.0.0.1",
+            protocol="tcp",
+            worker_dashboard_address="127.0.0.1:0",
+            set_as_default=False,
+        ) as client,
+        emulated() as device,
+    ):
+        for epochs in (1, 2):
+            model = sp.Model(
+                device=device, epochs=epochs, shard_leaves=9, shards_per_step=4, **NARROW
+            )
+            with counted() as counts:
+                model.fit(inputs, correct, job=sp.Job(client=client))
+            uploads.append(counts.bytes_up)
+    weights = model.predictor_.weights.flat.nbytes  # they go to the worker, and a gradient back
+    assert 2 * weights <= uploads[1] - uploads[0] < 2 * weights + inputs[0].lookups.nbytes

@@ -158,6 +158,7 @@ def test_a_matrix_of_ones_works_beside_weighted_ones(form):
 def test_a_square_of_two_is_read_only_where_it_is_clear():
     for edges in (np.ones((2, 2), int), [[0, 1], [1, 0]], [[0, 3], [3, 0]], [[0, 1], [0, 1]]):
         assert sp.Graph([0, 1], edges).edges.tolist() == [[0, 1]]
+    assert sp.Graph([0, 1], [[0, 1], [1, 1]], boundaries=[2, 5]).boundaries.tolist() == [2]
     with pytest.raises(sp.StructpredError, match="two pairs or a 2 x 2 matrix"):
         sp.Graph([0, 1], np.eye(2, dtype=int))
 

@@ -1,7 +1,7 @@
 """Comparing predicted trees with their references."""
 
 from ..jit import helper, kernel
-from ..records import Hierarchy, Ints, Tally
+from ..records import Floats, Hierarchy, Ints, Tally
 
 
 @helper
@@ -21,9 +21,16 @@ def common_ancestors(parent: Ints, pairs: Ints, out: Ints) -> None:
 
 
 @kernel
-def tally(reference: Hierarchy, leaf_offsets: Ints, children: Ints, out: Tally) -> None:
-    """Extends a tally of the leaves to the merges."""
+def tally(
+    reference: Hierarchy, leaf_offsets: Ints, sizes: Floats, children: Ints, out: Tally
+) -> None:
+    """Fills in each leaf and then each merge. Void leaves count for nothing."""
     leaves = leaf_offsets[len(leaf_offsets) - 1]
+    for leaf in range(leaves):
+        is_known = reference.group[leaf] >= 0
+        out.cover[leaf], out.count[leaf] = leaf if is_known else -1, reference.count[leaf]
+        out.size[leaf] = out.major_size[leaf] = sizes[leaf] if is_known else 0
+        out.major[leaf] = reference.group[leaf]
     for merge in range(len(children)):
         node, a, b = leaves + merge, children[merge, 0], children[merge, 1]
         out.cover[node] = _common_ancestor(reference.parent, out.cover[a], out.cover[b])

@@ -215,7 +215,9 @@ class Kernels:
             "reference", "common_ancestors", _blocks(len(out)), parent, pairs, out, len(out)
         )
 
-    def tally(self, reference: Hierarchy, leaf_offsets: Ints, children: Ints, out: Tally) -> None:
+    def tally(
+        self, reference: Hierarchy, leaf_offsets: Ints, sizes: Floats, children: Ints, out: Tally
+    ) -> None:
         trees = len(leaf_offsets) - 1
-        arguments = reference, leaf_offsets, children, out, trees
+        arguments = reference, leaf_offsets, sizes, children, out, trees
         self._launch("reference", "tally", _blocks(trees), *arguments)

@@ -13,10 +13,17 @@ KERNEL common_ancestors(const int* parent, const int* pairs, int* out, Index cou
 }
 
 // One thread for each tree.
-KERNEL tally(Hierarchy reference, const int* leaf_offsets, const int* children, Tally out,
-             Index trees) {
+KERNEL tally(Hierarchy reference, const int* leaf_offsets, const float* sizes, const int* children,
+             Tally out, Index trees) {
   const Index tree = thread_index();
   if (tree >= trees) return;
+  for (int leaf = leaf_offsets[tree]; leaf < leaf_offsets[tree + 1]; leaf++) {
+    const bool is_known = reference.group[leaf] >= 0;
+    out.cover[leaf] = is_known ? leaf : -1;
+    out.count[leaf] = reference.count[leaf];
+    out.size[leaf] = out.major_size[leaf] = is_known ? sizes[leaf] : 0.0f;
+    out.major[leaf] = reference.group[leaf];
+  }
   for (Index merge = leaf_offsets[tree] - tree; merge < leaf_offsets[tree + 1] - tree - 1; merge++) {
     const Index node = leaf_offsets[trees] + merge;
     const int a = children[2 * merge], b = children[2 * merge + 1];

@@ -12,7 +12,9 @@ from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
+    ","
+)
 _INSTRUCTIONS = {8: "llvm.x86.avx2.pmadd.wd", 16: "llvm.x86.avx512.pmaddw.d.512"}
 _LANES = 16 if "+avx512bw" in _FEATURES else 8
 
@@ -73,11 +75,15 @@ def tile_of(height: int) -> Any:
             places = {side: offset(loop.index, index(PANEL), index(side)) for side in sides}
             weights = {s: builder.load(at(panel, _INT, places[s], shorts), align=2) for s in sides}
             for row in range(height):
-                pair = builder.load(at(x, _INT, offset(index(row), pairs, loop.index), _INT), align=2)
+                pair = builder.load(
+                    at(x, _INT, offset(index(row), pairs, loop.index), _INT), align=2
+                )
                 inputs = builder.bitcast(_splat(builder, pair), shorts)
                 for side in sides:
                     product = _dot_pairs(builder, inputs, weights[side])
-                    builder.store(builder.add(builder.load(sums[row, side]), product), sums[row, side])
+                    builder.store(
+                        builder.add(builder.load(sums[row, side]), product), sums[row, side]
+                    )
         for (row, side), total in sums.items():
             first = builder.add(column, index(side))
             scale = builder.fmul(
@@ -85,7 +91,9 @@ def tile_of(height: int) -> Any:
                 builder.load(at(column_scales, _FLOAT, first, floats), align=4),
             )
             value = builder.fmul(builder.sitofp(builder.load(total), floats), scale)
-            builder.store(value, at(out, _FLOAT, offset(index(row), stride, first), floats), align=4)
+            builder.store(
+                value, at(out, _FLOAT, offset(index(row), stride, first), floats), align=4
+            )
 
     def typed(_: Any, x: Any, panel: Any, rows: Any, columns: Any, out: Any, column: Any) -> Any:
         arrays = x, panel, rows, columns, out

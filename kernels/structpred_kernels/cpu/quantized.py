@@ -1,11 +1,13 @@
-"""Products with a matrix of weights, in floats or, twice as fast, in 16-bit integers."""
+"""Matrix products in 16-bit integers: about as exact as in half precision, and faster than floats.
 
-from typing import Any
+A row's result depends on that row alone, and is the same on every processor that takes this path.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..jit import allocating_kernel, kernel
-from ..matrix import Matrix
 from ..records import Floats
 from .tiles import HAS_INSTRUCTION, PANEL, tile_of
 
@@ -14,20 +16,29 @@ _BLOCK = 24  # rows that use a panel of weights while it is in the nearest cache
 _six_rows, _two_rows, _one_row = map(tile_of, (6, 2, 1))
 
 
-def quantized(values: Floats) -> Matrix:
-    """The matrix with its weights rounded to integers, where this processor gains by that.
+class Quantized(NamedTuple):
+    """A matrix [k, n] of weights, rounded to integers."""
 
-    Each column gets the finest scale at which no sum of products can overflow 32 bits.
+    panels: Any  # [n / PANEL, k / 2, PANEL, 2]
+    scales: Floats  # [n]: what 1 stands for in each column
+
+
+def quantize(values: Floats) -> Quantized | None:
+    """A matrix in integers, or None where this processor or its shape gains nothing by that.
+
+    A stack of matrices is laid side by side. Each column gets the finest scale at which no sum of
+    products can overflow 32 bits.
     """
-    rows, columns = values.shape
+    rows, columns = values.shape[-2:]
     if not HAS_INSTRUCTION or not 32 <= rows <= 4096 or columns % 32:
-        return Matrix(values)
+        return None
+    values = np.hstack(values) if values.ndim == 3 else values
     sizes, room = np.abs(values), (2**31 - 1) // _LARGEST_INPUT - rows
     scales = np.maximum(sizes.sum(axis=0) / room, sizes.max(axis=0) / 32_000).clip(1e-30)
-    integers = np.zeros((rows + rows % 2, columns), np.int16)
+    integers = np.zeros((rows + rows % 2, len(scales)), np.int16)
     integers[:rows] = np.rint(values / scales)
-    panels = integers.reshape(-1, 2, columns // PANEL, PANEL).transpose(2, 0, 3, 1)
-    return Matrix(values, _aligned(panels), scales)
+    panels = integers.reshape(-1, 2, len(scales) // PANEL, PANEL).transpose(2, 0, 3, 1)
+    return Quantized(_aligned(panels), scales)
 
 
 def _aligned(array: Any) -> Any:
@@ -53,7 +64,7 @@ def _round_rows(x: Floats, integers: Any, scales: Floats) -> None:
 
 
 @kernel
-def _multiply_block(integers: Any, scales: Floats, matrix: Matrix, out: Floats) -> None:
+def _multiply_block(integers: Any, scales: Floats, matrix: Quantized, out: Floats) -> None:
     for number in range(len(matrix.panels)):
         panel, column, row = matrix.panels[number], number * PANEL, 0
         while row < len(out):
@@ -68,11 +79,8 @@ def _multiply_block(integers: Any, scales: Floats, matrix: Matrix, out: Floats) 
 
 
 @allocating_kernel
-def multiply(x: Floats, matrix: Matrix, out: Floats) -> None:
+def quantized_product(x: Floats, matrix: Quantized, out: Floats) -> None:
     """out = x @ matrix, for contiguous `x` [m, k] and `out` [m, n]."""
-    if not len(matrix.panels):
-        np.dot(x, matrix.values, out)
-        return
     integers = np.zeros((_BLOCK, 2 * matrix.panels.shape[1]), np.int16)
     scales = np.empty(_BLOCK, np.float32)
     for start in range(0, len(x), _BLOCK):

@@ -50,6 +50,7 @@ class ModelSettings(Settings):
     shard_leaves: Changeable[Annotated[int, Field(ge=1)]] = 400
     holdout: Changeable[Rate] = 0.1
     precision: Changeable[Literal["float32", "float16"]] = "float32"
+    quantize: Changeable[bool] = False
 
     def resolved(
         self,

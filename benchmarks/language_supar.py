@@ -25,7 +25,6 @@ class Supar:
             raise SystemExit("--device cuda needs a PyTorch that finds a GPU")
         torch.set_num_threads(threads)
         torch.manual_seed(0)
-        self.trees = trees
         self.parser = supar.CRFConstituencyParser.build(
             str(trees.with_suffix(".supar")),
             build=True,
@@ -38,11 +37,11 @@ class Supar:
             update_steps=1,
         )
 
-    def epochs(self, batch_tokens: int) -> Iterator[None]:
+    def epochs(self, trees: Path, batch_tokens: int) -> Iterator[None]:
         """Runs SuPar's own training epoch again and again, pausing after each."""
         parser = self.parser
         parser.transform.train()
-        data = Dataset(parser.transform, str(self.trees)).build(batch_tokens, 32, True)
+        data = Dataset(parser.transform, str(trees)).build(batch_tokens, 32, True)
         parser.optimizer = torch.optim.Adam(parser.model.parameters(), **TRAINING)
         parser.scheduler = torch.optim.lr_scheduler.ExponentialLR(parser.optimizer, DECAY_PER_STEP)
         while True:

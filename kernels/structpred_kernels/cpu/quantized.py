@@ -64,25 +64,26 @@ def _round_rows(x: Floats, integers: Any, scales: Floats) -> None:
 
 
 @kernel
-def _multiply_block(integers: Any, scales: Floats, matrix: Quantized, out: Floats) -> None:
-    for number in range(len(matrix.panels)):
-        panel, column, row = matrix.panels[number], number * PANEL, 0
+def _multiply_block(x: Any, scales: Floats, matrix: Quantized, first: int, out: Floats) -> None:
+    column_scales = matrix.scales[first:]
+    for column in range(0, out.shape[1], PANEL):
+        panel, row = matrix.panels[(first + column) // PANEL], 0
         while row < len(out):
-            x, left = integers[row:], len(out) - row
+            left = len(out) - row
             if left >= 6:
-                _six_rows(x, panel, scales[row:], matrix.scales, out[row:], column)
+                _six_rows(x[row:], panel, scales[row:], column_scales, out[row:], column)
             elif left >= 2:
-                _two_rows(x, panel, scales[row:], matrix.scales, out[row:], column)
+                _two_rows(x[row:], panel, scales[row:], column_scales, out[row:], column)
             else:
-                _one_row(x, panel, scales[row:], matrix.scales, out[row:], column)
+                _one_row(x[row:], panel, scales[row:], column_scales, out[row:], column)
             row += 6 if left >= 6 else 2
 
 
 @allocating_kernel
-def quantized_product(x: Floats, matrix: Quantized, out: Floats) -> None:
-    """out = x @ matrix, for contiguous `x` [m, k] and `out` [m, n]."""
+def quantized_product(x: Floats, matrix: Quantized, first: int, out: Floats) -> None:
+    """out = x @ matrix[:, first : first + n], for contiguous `x` [m, k] and `out` [m, n]."""
     integers = np.zeros((_BLOCK, 2 * matrix.panels.shape[1]), np.int16)
     scales = np.empty(_BLOCK, np.float32)
     for start in range(0, len(x), _BLOCK):
         _round_rows(x[start : start + _BLOCK], integers, scales)
-        _multiply_block(integers, scales, matrix, out[start : start + _BLOCK])
+        _multiply_block(integers, scales, matrix, first, out[start : start + _BLOCK])

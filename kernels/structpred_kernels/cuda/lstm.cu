@@ -45,18 +45,18 @@ KERNEL lstm_backward(Recurrence lstm, const float* transposed, const float* d_ou
     const float* gates = lstm.gates + row * 4 * h;
     float* out = d_gates + row * 4 * h;
     for (int d = threadIdx.x; d < h; d += THREADS) {
-      float admit = gates[d], keep = gates[h + d], show = gates[2 * h + d];
-      float candidate = gates[3 * h + d], shown = fast_tanh(lstm.cells[row * h + d]);
+      float input_gate = gates[d], forget_gate = gates[h + d], output_gate = gates[2 * h + d];
+      float candidate = gates[3 * h + d], squashed = fast_tanh(lstm.cells[row * h + d]);
       float before = time ? lstm.cells[walk.row(time - 1) * h + d] : 0.0f;
-      float d_shown = d_outputs[row * h + d];
+      float d_state = d_outputs[row * h + d];
       if (!is_last)
-        d_shown += column_product(d_gates + walk.row(time + 1) * 4 * h, transposed + d, 4 * h, h);
-      float d_cell = (is_last ? 0.0f : d_cells[d]) + d_shown * show * slope(shown, 1.0f);
-      out[d] = d_cell * candidate * slope(admit, 0.5f);
-      out[h + d] = d_cell * before * slope(keep, 0.5f);
-      out[2 * h + d] = d_shown * shown * slope(show, 0.5f);
-      out[3 * h + d] = d_cell * admit * slope(candidate, 1.0f);
-      d_cells[d] = d_cell * keep;
+        d_state += column_product(d_gates + walk.row(time + 1) * 4 * h, transposed + d, 4 * h, h);
+      float d_cell = (is_last ? 0.0f : d_cells[d]) + d_state * output_gate * slope(squashed, 1.0f);
+      out[d] = d_cell * candidate * slope(input_gate, 0.5f);
+      out[h + d] = d_cell * before * slope(forget_gate, 0.5f);
+      out[2 * h + d] = d_state * squashed * slope(output_gate, 0.5f);
+      out[3 * h + d] = d_cell * input_gate * slope(candidate, 1.0f);
+      d_cells[d] = d_cell * forget_gate;
     }
     __syncthreads();
   }

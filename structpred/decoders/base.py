@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from structpred.backend import Array
 from structpred.derivation import Derivation, Search
+from structpred.errors import StructpredError
 from structpred.registry.settings import Component
 
 from .pool import NodePool
@@ -56,7 +57,10 @@ class Decoder(Component):
             The trees, whose scores do not include the cost.
         """
         pool = NodePool(search)
-        return derive(pool, self.choose(Subtrees(pool), cost))
+        chosen = self.choose(Subtrees(pool), cost)
+        if chosen is None:
+            raise StructpredError(f"{type(self).__name__}.choose must return the merges to keep")
+        return derive(pool, chosen)
 
     def vectors_needed(self, leaves: Array, edges: Array) -> Array:
         """Estimates the working memory, by which the core sizes its batches.

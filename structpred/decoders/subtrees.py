@@ -80,4 +80,7 @@ class Subtrees:
         numbers = self._pool.known(pairs)
         if numbers.size and numbers.shape[1:] != (2,):
             raise StructpredError(f"pairs must be of shape [pairs, 2], not {list(numbers.shape)}")
-        return numbers.reshape(-1, 2)
+        numbers = numbers.reshape(-1, 2)
+        if (same := numbers[:, 0] == numbers[:, 1]).any():
+            raise StructpredError(f"a decoder paired subtree {numbers[same][0, 0]} with itself")
+        return numbers

@@ -10,7 +10,7 @@ import numpy as np
 from structpred.backend import Array
 from structpred.derivation import Gradient, Search, backpropagate
 from structpred.errors import StructpredError
-from structpred.layers import Backward, Dense, Layer, Parameter, Pass, cross_entropy
+from structpred.layers import Backward, Dense, Layer, Parameter, Pass, cross_entropy_by_row
 from structpred.losses import Term
 from structpred.structures.batch import Batch, Layout
 from structpred.structures.reference import Reference
@@ -112,8 +112,8 @@ def _classify(
 ) -> tuple[Array, Array]:
     """The head's loss, and the gradient of `x`."""
     logits, back_head = head(run, x)
-    loss, d_logits = cross_entropy(logits, targets, weights)
-    return loss, back_head(d_logits)
+    losses, d_logits = cross_entropy_by_row(logits, targets, weights)
+    return losses.sum(dtype=np.float64), back_head(d_logits)
 
 
 def _classify_nodes(

@@ -18,6 +18,8 @@ class Subtrees:
     graph takes the one that scores higher. The calls take and give NumPy arrays on any device.
     Each has a fixed cost, so pass many pairs at once, from all inputs of the batch.
 
+    The core makes this object around its own `pool`, and hands it to `Decoder.choose`.
+
     Attributes:
         n_trees: The number of inputs.
         n_leaves: The number of leaves in all of them.

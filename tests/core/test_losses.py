@@ -148,7 +148,7 @@ def test_the_merge_loss_is_that_of_all_pairs_on_the_way(device, awkward, power):
 
 
 def test_the_triple_hinge_is_that_of_all_triples(device):
-    case = Case.random([12, 1, 9], {"loss": TripleHinge()}, device, 1, awkward=True)
+    case = Case.random([20, 1, 16], {"loss": TripleHinge()}, device, 2, awkward=True)
     case.weights["score"][...] *= 6  # so that some triples are met
     search, shortfalls = case.search(), []
     for index, (item, correct) in enumerate(zip(case.inputs, case.correct, strict=True)):
@@ -160,7 +160,7 @@ def test_the_triple_hinge_is_that_of_all_triples(device):
                 if min(better, worse) > -np.inf:
                     shortfalls.append(max(1 - better + worse, 0))
     assert min(shortfalls) == 0 < max(shortfalls)
-    assert value(case) == pytest.approx(22 * np.mean(shortfalls), rel=1e-3)
+    assert value(case) == pytest.approx(37 * np.mean(shortfalls), rel=1e-3)
 
 
 class Unlabelled(sp.StructuredMargin):

@@ -12,6 +12,7 @@ from structpred.derivation import Derivation, Search
 from structpred.layers import Pass, Weights
 from structpred.model import fitting
 from structpred.model.settings import ModelSettings
+from structpred.model.shards import make_shard
 from structpred.structures.correct import CorrectTrees
 from structpred.structures.inputs import Chain, Graph, Input
 
@@ -50,8 +51,6 @@ def random_example(
         return Chain(features, lookups=random.integers(0, 5, (leaves, 2))), correct
     path = [(i, i + 1) for i in range(leaves - 1) if not awkward or random.random() < 0.6]
     edges = [*path, *random.integers(0, leaves, (leaves // 2 if awkward else leaves, 2)).tolist()]
-    if leaves == len(edges) == 2:  # which could also be read as a matrix
-        edges.append(edges[0])
     graph = Graph(
         features,
         edges,
@@ -80,7 +79,7 @@ class Case:
         self.weights = Weights(
             start.weights.shapes, (start.weights.flat + noise).astype(np.float32)
         )
-        self.shard = self.backend.put(fitting.make_shard(self.schema, self.inputs, self.correct))
+        self.shard = self.backend.put(make_shard(self.schema, self.inputs, self.correct))
 
     @classmethod
     def random(
@@ -100,7 +99,7 @@ class Case:
         """One example in a batch of its own, under the same network."""
         case = copy.copy(self)
         case.inputs, case.correct = [self.inputs[index]], [self.correct[index]]
-        case.shard = self.backend.put(fitting.make_shard(self.schema, case.inputs, case.correct))
+        case.shard = self.backend.put(make_shard(self.schema, case.inputs, case.correct))
         return case
 
     def count_wrong_merges(self) -> int:

@@ -21,6 +21,15 @@ from structpred.training.trainers import Adam, Trainer
 
 from .cases import Case
 
+# Under these, any sound loss soon has the network know its examples by heart.
+_MEMORIZING = {
+    "layers": 1,
+    "label_weight": 0,
+    "dropout": 0,
+    "input_dropout": 0,
+    "lookup_dropout": 0,
+}
+
 
 def check_loss(loss: Loss, device: Device = "cpu", seed: int = 0) -> None:
     """Checks a loss on small graphs and chains.
@@ -37,15 +46,15 @@ def check_loss(loss: Loss, device: Device = "cpu", seed: int = 0) -> None:
         for awkward in (False, True):
             kind = {"chain": chain, "awkward": awkward}
             Case.random([6, 1, 8], {"loss": loss}, device, seed, **kind).check_gradient()
-        case = Case.random([6] * 4, {"loss": loss, "label_weight": 0}, "cpu", seed, chain=chain)
-        objective, trainer = case.schema.network.objective, Adam(epochs=30, learning_rate=0.02)
+        case = Case.random([7] * 4, {"loss": loss, **_MEMORIZING}, "cpu", seed, chain=chain)
+        objective, trainer = case.schema.network.objective, Adam(epochs=50, learning_rate=0.02)
         before = case.gradient(case.weights)[0]
         wrong_before += case.count_wrong_merges()
         case.weights = minimize(objective, [case.shard], case.weights, trainer, device="cpu")
         after = case.gradient(case.weights)[0]
         wrong_after += case.count_wrong_merges()
         assert after < before, f"training took the loss from {before} to {after}"
-    assert wrong_after < wrong_before, (
+    assert wrong_after < 0.8 * wrong_before, (
         f"training took the number of wrong merges from {wrong_before} to {wrong_after}"
     )
 

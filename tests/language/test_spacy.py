@@ -1,4 +1,6 @@
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +46,12 @@ def test_benepars_attributes(model_file, before):
     assert door._.parent._.parent == verb_phrase
     with pytest.raises(sp.StructpredError, match="'red door' is no constituent"):
         verb_phrase[-2:]._.labels  # noqa: B018
+
+
+def test_the_manuals_example(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "spacy.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert "['The house', 'a window']" in capsys.readouterr().out
 
 
 def test_a_pipe_parses_its_documents_together(model_file, monkeypatch):

@@ -35,9 +35,10 @@ class _Node(NamedTuple):
 
 def register() -> None:
     """Adds the attributes. Call it to read parsed documents where no pipeline has the component."""
-    for getter in (parse_string, labels, parent, confidence):
+    of_both: list[Any] = [parse_string, labels, parent, confidence]
+    for getter in of_both:
         Token.set_extension(getter.__name__, getter=getter, force=True)
-    for getter in (parse_string, labels, parent, confidence, children, constituents):
+    for getter in [*of_both, children, constituents]:
         Span.set_extension(getter.__name__, getter=getter, force=True)
 
 

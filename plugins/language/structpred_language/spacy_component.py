@@ -130,6 +130,6 @@ class ConstituencyParser:
     def _split_sentences(self, doc: Doc) -> None:
         starts = [sentence.start for sentence in self.parser.sentences(doc.text)][1:]
         # All at once: setting one token's `is_sent_start` reads the whole document.
-        flags = np.where(np.isin(doc.to_array("IDX"), starts), 1, -1)
+        flags: Any = np.where(np.isin(doc.to_array("IDX"), starts), 1, -1)
         flags[0] = 1
         doc.from_array(["SENT_START"], flags.astype(np.uint64))

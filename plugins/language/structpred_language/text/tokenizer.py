@@ -90,7 +90,7 @@ class Tokenizer(Settings):
         last = len(words) - 1
         while last and not words[last].strip(CLOSERS):
             last -= 1
-        settled = []
+        settled: list[str] = []
         for place, word in enumerate(words):
             stem = word[:-1]
             has_period = word[-1] == "." and stem[-1:].isalnum()

@@ -121,7 +121,8 @@ class _Reader:
 
     def _read_tree(self, start: int) -> tuple[int, int]:
         """Gives the tree's end, and how many of its outermost brackets stand for no phrase."""
-        words, tags, phrases = self.words, self.tags, self.phrases = [], [], []
+        self.words, self.tags, self.phrases = [], [], []
+        words, tags, phrases = self.words, self.tags, self.phrases
         opened: list[int] = []  # indices into phrases
         annotated, wrappers = -1, 0
         for token in self.tokens.finditer(self.text, start):

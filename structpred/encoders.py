@@ -110,7 +110,7 @@ def load_encoder(
 
 
 def to_array(tensor: Any, xp: Any) -> Any:
-    """Hand a tensor to NumPy or CuPy as float32, with no copy if it is on that device already."""
+    """A PyTorch `tensor` as float32 in `xp`, NumPy or CuPy, with no copy if it is on that device."""
     tensor = tensor.float().contiguous()
     if xp.__name__ == "numpy":
         return xp.from_dlpack(tensor.cpu())

@@ -76,7 +76,7 @@ def report_skipped(files: Iterable[Path], reason: str) -> None:
 
 
 def read_text(path: Path) -> str:
-    """The whole of a file that `read_lines` can read."""
+    """The whole text of the file at `path`, read as by `read_lines`."""
     return "".join(read_lines(path))
 
 
@@ -96,7 +96,13 @@ def read_lines(path: Path, limit: int = -1) -> Iterator[str]:
 
 
 def stream_lines(stream: TextIO, name: str, limit: int = -1) -> Iterator[str]:
-    """As `read_lines`, for an open stream such as `Sources.stdin`, which errors call `name`."""
+    """The lines of an open stream, with the errors of `read_lines`.
+
+    Args:
+        stream: Such as `Sources.stdin`.
+        name: What errors call it.
+        limit: As for `read_lines`.
+    """
     number = 1
     try:
         while (line := stream.readline(limit)) and "\0" not in line:

@@ -18,6 +18,8 @@ from .backend import is_on_gpu, to_numpy
 from .errors import StructpredError
 from .files import atomic_output
 
+__all__ = ["State"]
+
 State: TypeAlias = dict[str, Any]
 """What a model or a part of it has learned: JSON values, with arrays anywhere among them."""
 

@@ -88,10 +88,10 @@ class Modality(ABC, Generic[S]):
 
     @abstractmethod
     def read_examples(self, paths: Sequence[Path]) -> list[Example]:
-        """The data for `train`, `evaluate` and `crossval`."""
+        """The data at `paths`, files or folders, for `train`, `evaluate` and `crossval`."""
 
     def read_items(self, sources: Sources) -> Iterable[Item]:
-        """The inputs of `predict`, read lazily. By default, an item is a file's path."""
+        """The items in `sources`, read lazily for `predict`. By default, an item is a file's path."""
         if sources.texts or not sources.paths:
             raise StructpredError("this model reads files: name some, or a folder")
         return (
@@ -119,7 +119,7 @@ class Modality(ABC, Generic[S]):
 
     @abstractmethod
     def predict(self, items: Sequence[Any]) -> Sequence[Any]:
-        """One prediction for each item. Several threads may call it at once."""
+        """A prediction for each of the `items`. Several threads may call it at once."""
 
     @abstractmethod
     def state(self) -> State:
@@ -130,7 +130,7 @@ class Modality(ABC, Generic[S]):
         """Takes back a `state`, which comes from an untrusted file."""
 
     def count(self, examples: Sequence[Example]) -> dict[str, Any]:
-        """The metric's counts for a batch. Override it for figures that need the model itself."""
+        """The metric's counts for some `examples`. Override it for figures that need the model."""
         predictions = self.predict([example.item for example in examples])
         return self.metric().count(predictions, [example.reference for example in examples])
 
@@ -139,11 +139,11 @@ class Modality(ABC, Generic[S]):
         return {}
 
     def score(self, gold: Path, predicted: Path) -> dict[str, float]:
-        """For `structpred score`: the figures of predictions that were written to disk."""
+        """For `structpred score`: the figures of the file or folder `predicted`, against `gold`."""
         raise StructpredError("this modality cannot score predictions from files")
 
     def neighbors(self, data: Sequence[Path], query: str, count: int) -> str | bytes:
-        """For `structpred neighbors`: what in `data` is nearest to `query`, as text or a PNG."""
+        """For `structpred neighbors`: the `count` in `data` nearest to `query`, as text or a PNG."""
         raise StructpredError("this modality has no search for neighbors")
 
     def stream(self, items: Iterable[Any], client: Any = None) -> Iterator[Any]:
@@ -172,6 +172,6 @@ class Modality(ABC, Generic[S]):
         return self.metric().figures(add_counts(counts))
 
     def save(self, path: str | Path) -> None:
-        """Writes the model to one file, which `load` opens."""
+        """Writes the model to one file at `path`, which `load` opens."""
         name = registry.name_of("modality", type(self))
         saving.save(path, name, self.settings.to_state(), self.seed, self.state())

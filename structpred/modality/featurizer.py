@@ -19,12 +19,17 @@ class Featurizer(Component):
 
     @abstractmethod
     def transform(self, items: Sequence[Any], device: Device = "auto") -> Sequence[Input]:
-        """One input for each item. Several threads may call it at once."""
+        """One input for each item. Several threads may call it at once.
+
+        Args:
+            items: The modality's raw items, such as sentences or paths.
+            device: Where the model runs. Features may be arrays of that device.
+        """
 
     def fit_transform(
         self, examples: Sequence[Example], device: Device = "auto"
     ) -> Sequence[Input]:
-        """Learns from the training examples, and gives their inputs."""
+        """Learns from the training `examples`, and gives their inputs for `device`."""
         return self.transform([example.item for example in examples], device)
 
     def initial_lookups(self) -> Any:

@@ -21,13 +21,23 @@ HOOKS = {
     "model": "structpred_models",
     "command": "structpred_commands",
 }
+"""For each kind of part, the hook by which a plugin offers it."""
 
 
 @dataclass
 class Plugin:
+    """An installed plugin.
+
+    Attributes:
+        name: Of its entry point.
+        package: The distribution that installed it.
+        offers: Its parts, by kind and then by name.
+        error: Why it failed to load, if it did.
+    """
+
     name: str
     package: str
-    offers: dict[str, dict[str, Any]] = field(default_factory=dict)  # by kind, then name
+    offers: dict[str, dict[str, Any]] = field(default_factory=dict)
     error: str | None = None
 
 
@@ -48,10 +58,12 @@ def plugins() -> list[Plugin]:
 
 
 def names(kind: str) -> list[str]:
+    """The names of all installed parts of a `kind`, such as "decoder", in sorted order."""
     return sorted({name for plugin in plugins() for name in plugin.offers.get(kind, {})})
 
 
 def provider(kind: str, name: str) -> Plugin:
+    """The plugin that offers the part of this `kind` and `name`. None, or two, is an error."""
     claims = [plugin for plugin in plugins() if name in plugin.offers.get(kind, {})]
     if len(claims) > 1:
         rivals = " and ".join(f"{plugin.name} (package {plugin.package})" for plugin in claims)
@@ -63,7 +75,7 @@ def provider(kind: str, name: str) -> Plugin:
 
 
 def get(kind: str, name: str) -> Any:
-    """What is registered under a name, such as `get("featurizer", "words")`."""
+    """The part of this `kind` and `name`, as in `get("featurizer", "words")`."""
     plugin = provider(kind, name)
     offer = plugin.offers[kind][name]
     try:
@@ -75,7 +87,7 @@ def get(kind: str, name: str) -> Any:
 
 @functools.cache
 def name_of(kind: str, cls: type) -> str:
-    """The name under which a class is registered. Only its own package is imported to tell."""
+    """The name of the class `cls` among the parts of a `kind`. It imports no other package."""
     package = cls.__module__.partition(".")[0]
     for plugin in plugins():
         for name, offer in plugin.offers.get(kind, {}).items():

@@ -11,6 +11,7 @@ import pluggy
 
 hookspec = pluggy.HookspecMarker("structpred")
 hookimpl = pluggy.HookimplMarker("structpred")
+"""Marks a function of a plugin's module as one of its hooks."""
 
 
 class Hooks:

@@ -63,14 +63,14 @@ class Job:
                 bar.update(len(some))
 
     def say(self, message: str) -> None:
-        """Prints a line on standard error, if progress is shown."""
+        """Prints `message` on standard error, if progress is shown."""
         if self.progress:
             from tqdm import tqdm
 
             tqdm.write(message, file=sys.stderr)
 
     def bar(self, title: str, total: int | None, unit: str = "it") -> Any:
-        """A tqdm bar, of `total` steps, which shows only on a terminal."""
+        """A tqdm bar with a `title`, for `total` of some `unit`. It shows only on a terminal."""
         from tqdm import tqdm
 
         hidden = None if self.progress else True

@@ -9,13 +9,18 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
+from structpred_kernels.records import LINEAR
+
 from .errors import SetupError, StructpredError, warn
-from .threads import parallel_map
+from .threads import in_runs, parallel_map
 
 Array: TypeAlias = Any  # of NumPy or CuPy
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 T = TypeVar("T")
 R = TypeVar("R")
+
+_MOST_COLUMNS = 512  # BLAS is faster beyond
+_NO_BIAS = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,35 @@ class Backend:
         targets, sources = packed(targets, np.int32), packed(sources, np.int32)
         x, scales = contiguous(x, np.float32), packed(scales, np.float32)
         self.kernels.add_rows(out, targets, x, sources, scales)
+        return out
+
+    def product(
+        self, x: Array, matrix: Array, bias: Array = None, activation: int = LINEAR
+    ) -> Array:
+        """`x @ matrix + bias` in float32, from [rows, k] and [k, columns].
+
+        On the CPU, up to 512 columns, a row's result does not depend on the other rows or on its
+        place among them. With `@` it does, and ties between equal leaves break by the batch.
+
+        Args:
+            x: [rows, k].
+            matrix: [k, columns].
+            bias: [columns]; by default, none.
+            activation: For the layers' own use.
+        """
+        contiguous = self.xp.ascontiguousarray
+        if self.name != "cpu" or matrix.shape[1] > _MOST_COLUMNS:
+            out = contiguous(x @ matrix, np.float32)
+            if bias is not None:
+                self.kernels.add_bias(out, bias, activation)
+            return out
+        if x.shape[1] != len(matrix):
+            raise ValueError(f"cannot multiply shapes {x.shape} and {matrix.shape}")
+        x, matrix = contiguous(x, np.float32), contiguous(matrix, np.float32)
+        bias = _NO_BIAS if bias is None else bias
+        out = np.empty((len(x), matrix.shape[1]), np.float32)
+        product = self.kernels.products.product
+        in_runs(lambda run: product(x[run], matrix, bias, activation, out[run]), len(x))
         return out
 
     def slices(self, length: int) -> list[slice]:
@@ -202,7 +236,7 @@ def _cuda_backend() -> Backend:
 
         # A driver, a device, cuBLAS and the kernel compiler must all be there.
         one = cupy.ones((1, 1), np.float32)
-        backend = Backend("cuda", cupy, Kernels(cupy.RawModule))
+        backend = Backend("cuda", cupy, Kernels(cupy))
         backend.add_rows(one @ one, cupy.zeros(1, np.int32), one).get()
     except Exception as error:
         if _is_cupy_missing(error):

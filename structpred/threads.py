@@ -19,9 +19,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _THREAD_NAME = "structpred-pool"
+_RUN = 1 << 14
 
 
 def thread_count() -> int:
+    """`STRUCTPRED_THREADS`, or else the number of cores that this process may use."""
     chosen = os.environ.get("STRUCTPRED_THREADS")
     if chosen is None:
         affinity = getattr(os, "sched_getaffinity", None)
@@ -80,6 +82,7 @@ def _pool() -> _Pool:
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
+    """Holds BLAS to one thread, so that its sums do not depend on the number of cores."""
     with _pool().serial_blas():
         yield
 
@@ -91,3 +94,11 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
             return [function(item) for item in items]
         return list(_pool().executor.map(function, items))
+
+
+def in_runs(function: Callable[[slice], object], rows: int) -> None:
+    """Calls `function` on runs of so many rows, on all cores if there are enough to share out."""
+    if rows < 2 * _RUN:
+        function(slice(0, rows))
+    else:
+        parallel_map(function, [slice(start, start + _RUN) for start in range(0, rows, _RUN)])

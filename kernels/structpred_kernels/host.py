@@ -5,7 +5,7 @@ A tree numbers its leaves first, and a parent above its children.
 
 import numpy as np
 
-from .jit import allocating_kernel, helper, kernel
+from .jit import allocating_kernel, helper, kernel, unsigned
 from .records import Floats, Ints
 
 
@@ -100,3 +100,20 @@ def sum_down(parents: Ints, values: Floats) -> None:
     for node in range(len(parents) - 1, -1, -1):
         if parents[node] >= 0:
             values[node] += values[parents[node]]
+
+
+@allocating_kernel
+def adjacency(edges: Ints, leaves: int) -> tuple[Ints, Ints, Ints]:
+    """The fields of an `Adjacency`. Each leaf's edges keep their order."""
+    starts = np.zeros(leaves + 2, np.int32)
+    neighbor, edge = np.empty(2 * len(edges), np.int32), np.empty(2 * len(edges), np.int32)
+    for i in range(len(edges)):
+        starts[unsigned(edges[i, 0] + 2)] += 1
+        starts[unsigned(edges[i, 1] + 2)] += 1
+    for leaf in range(leaves):
+        starts[leaf + 2] += starts[leaf + 1]
+    for i in range(len(edges)):
+        for own, other in ((edges[i, 0], edges[i, 1]), (edges[i, 1], edges[i, 0])):
+            place = unsigned(starts[unsigned(own + 1)])
+            neighbor[place], edge[place], starts[unsigned(own + 1)] = other, i, place + 1
+    return starts[:-1], neighbor, edge

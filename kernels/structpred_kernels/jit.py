@@ -12,6 +12,8 @@ F = TypeVar("F", bound=Callable[..., object])
 
 # Numba compiles a helper once for each mix of integer types, so indices are widened with this.
 index = cast(Callable[[Any], int], np.int64)
+# An index that cannot be negative, which saves the test for one that counts from the end.
+unsigned = cast(Callable[[Any], int], np.uint32)
 
 
 def _compiled(function: F, *, cached: bool, **options: Any) -> F:
@@ -35,3 +37,13 @@ def allocating_kernel(function: F) -> F:
 def helper(function: F) -> F:
     """A part of a kernel, which Python never calls."""
     return _compiled(function, cached=False, _nrt=False, forceinline=True, no_cpython_wrapper=True)
+
+
+def subroutine(function: F) -> F:
+    """A part of a kernel that is too large to copy into each caller."""
+    return _compiled(function, cached=False, _nrt=False, no_cpython_wrapper=True)
+
+
+def allocating_helper(function: F) -> F:
+    """A part of an allocating kernel that makes arrays of its own."""
+    return _compiled(function, cached=False, no_cpython_wrapper=True)

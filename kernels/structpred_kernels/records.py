@@ -67,25 +67,39 @@ class Pairs(NamedTuple):
 
 
 class Graphs(NamedTuple):
+    """A batch for the greedy search."""
+
     leaf_offsets: Ints
     edge_offsets: Ints
+    sizes: Floats
+    edges: Ints  # [edges, 2]
+    boundaries: Floats
+    context: Floats  # [edges, n]
     outer: Floats  # [leaves, 2, n]: context from just before and just after each leaf
     ordered: int  # chains keep their order and have `outer`; graphs try both orders
     exact_degree: int
     wrong: np.float32  # added to the score of a wrong merge
     recording: int
-    pair_counts: Ints  # [trees]: an output
+    pair_room: int  # the pairs to make room for at first, for each leaf and each edge
+
+
+class Adjacency(NamedTuple):
+    """A graph's edges by leaf, in compressed sparse rows."""
+
+    starts: Ints  # [leaves + 1]
+    neighbor: Ints  # [2 edges]
+    edge: Ints  # [2 edges]
 
 
 class Regions(NamedTuple):
-    """Working state of a greedy parse. A parent takes over the slot of one child."""
+    """Working state of a greedy parse on a GPU. A parent takes over the slot of one child."""
 
     projected: Floats  # [leaves, 2, n]: Wl c and Wr c
     size: Floats
     assembling: Ints
     node: Ints  # -1 once the slot is given up
     count: Ints
-    span: Ints  # [leaves, 2]
+    span: Ints  # [leaves, 2]: the lowest and the highest leaf
     head: Ints  # the first half-edge of the region's list
     degree: Ints
     perimeter: Floats
@@ -94,7 +108,7 @@ class Regions(NamedTuple):
 
 
 class Links(NamedTuple):
-    """Working state of a greedy parse. Edge `e` has the half-edges `2e` and `2e + 1`."""
+    """Working state of a greedy parse on a GPU. Edge `e` has the half-edges `2e` and `2e + 1`."""
 
     context: Floats  # [edges, n]
     boundary: Floats

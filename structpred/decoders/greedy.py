@@ -1,16 +1,17 @@
 """Greedy search over any graph."""
 
-from dataclasses import replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from structpred.backend import Array
 from structpred.derivation import Derivation, Search
-from structpred_kernels.records import VOID, Graphs, Hierarchy, Links, Pairs, Regions
+from structpred_kernels.records import Graphs, Hierarchy
 
 from .base import Decoder
+
+_USUAL_PAIRS = 12
+_MOST_SPARE_BYTES = 1 << 30
 
 
 class Greedy(Decoder):
@@ -25,63 +26,35 @@ class Greedy(Decoder):
     exact_degree: Annotated[int, Field(ge=0, lt=2**31)] = 64
 
     def decode(self, search: Search, cost: float = 0.0) -> Derivation:
-        xp, batch = search.backend.xp, search.batch
-        pairs = search.empty_pairs(search.backend.ints(0), 0)
-        derivation, counts = self._run(search, cost, pairs)
-        if not search.recording:
-            return derivation
-        # The first run told how many pairs there are; the second records them.
-        offsets = xp.concatenate([xp.zeros(1, np.int32), xp.cumsum(counts, dtype=np.int32)])
-        derivation, _ = self._run(search, cost, search.empty_pairs(offsets, int(offsets[-1])))
-        shift = (offsets - batch.edge_offsets)[batch.tree_of_leaf[batch.edges[:, 0]]]
-        return replace(derivation, pair_of_edge=xp.arange(len(batch.edges)) + shift)
-
-    def _run(self, search: Search, cost: float, pairs: Pairs) -> tuple[Derivation, Array]:
         backend, batch, start = search.backend, search.batch, search.activations
-        xp, ints, floats = backend.xp, backend.ints, backend.floats
-        leaves, edges = batch.n_leaves, len(batch.edges)
-        hierarchy = Hierarchy(ints(0), ints(0), ints(0))
-        assembling = xp.full(leaves, VOID, np.int32)
-        if search.reference is not None:
-            hierarchy = search.reference.hierarchy
-            assembling = xp.where(hierarchy.group < 0, assembling, hierarchy.parent[:leaves])
+        xp, contiguous = backend.xp, backend.xp.ascontiguousarray
         graphs = Graphs(
             batch.leaf_offsets,
             batch.edge_offsets,
+            contiguous(batch.sizes),
+            contiguous(batch.edges),
+            contiguous(batch.boundaries),
+            contiguous(start.context),
             start.outer,
             ordered=int(batch.is_chain),
             exact_degree=self.exact_degree,
             wrong=np.float32(cost),
-            recording=int(len(pairs.offsets) > 0),
-            pair_counts=ints(batch.n_trees),
+            recording=int(search.recording),
+            pair_room=_pair_room(search),
         )
-        regions = Regions(
-            projected=(start.leaves @ search.network.compose).reshape(leaves, 2, -1),
-            size=batch.sizes.copy(),
-            assembling=assembling,
-            node=ints(leaves),
-            count=ints(leaves),
-            span=ints(leaves, 2),
-            head=ints(leaves),
-            degree=ints(leaves),
-            perimeter=floats(leaves),
-            log_size=floats(leaves),
-            rescored_size=floats(leaves),
-        )
-        links = Links(
-            context=start.context.copy(),
-            boundary=batch.boundaries.copy(),
-            end=batch.edges.flatten(),
-            next=ints(2 * edges),
-            bucket=ints(edges),
-            collision=ints(edges),
-            heap=xp.empty(2 * edges, np.int64),
-            score=floats(edges),
-            left_half=ints(edges),
-            scored_after=ints(edges),
-            pair=ints(edges),
-            queue=ints(edges, 2),
-        )
-        merges = search.empty_merges()
-        backend.kernels.greedy(search.network, graphs, hierarchy, regions, links, merges, pairs)
-        return Derivation(merges, pairs, None, search), graphs.pair_counts
+        merges, none = search.empty_merges(), backend.ints(0)
+        correct = search.reference.hierarchy if search.reference else Hierarchy(none, none, none)
+        pairs = backend.kernels.greedy(search.network, graphs, correct, merges, search.empty_pairs)
+        if not search.recording:
+            return Derivation(merges, pairs, None, search)
+        # Each tree's first pairs are its edges, in order.
+        shift = (pairs.offsets - batch.edge_offsets)[batch.tree_of_leaf[batch.edges[:, 0]]]
+        return Derivation(merges, pairs, xp.arange(len(batch.edges)) + shift, search)
+
+
+def _pair_room(search: Search) -> int:
+    """The pairs to make room for, for each leaf and edge. With 0, a first search counts them."""
+    batch = search.batch
+    room = 2 if batch.is_chain else _USUAL_PAIRS
+    needed = room * (batch.n_leaves + len(batch.edges)) * 4 * (search.network.width + 13)
+    return room if search.recording and needed <= _MOST_SPARE_BYTES else 0

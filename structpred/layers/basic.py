@@ -43,20 +43,24 @@ class Dense(Layer):
             f"{self.name}.bias": Parameter((self.outputs,)),
         }
 
+    def arrays(self, run: Pass) -> tuple[Array, Array]:
+        """Its weight [inputs, outputs] and its bias [outputs]."""
+        return run.weights[f"{self.name}.weight"], run.weights[f"{self.name}.bias"]
+
     def forward(self, run: Pass, x: Array) -> tuple[Array, Backward]:
         xp, kernels, activation = run.xp, run.backend.kernels, ACTIVATION_CODES[self.activation]
-        weight, bias = run.weights[f"{self.name}.weight"], f"{self.name}.bias"
-        y = xp.ascontiguousarray(x @ weight, np.float32)
-        kernels.add_bias(y.reshape(-1, self.outputs), run.weights[bias], activation)
+        weight, bias = self.arrays(run)
+        rows = x if x.ndim == 2 else x.reshape(-1, x.shape[-1])
+        y = run.backend.product(rows, weight, bias, activation)
 
         def backward(dy: Array, propagate: bool = True) -> Array:
             dy = xp.ascontiguousarray(dy, np.float32)
             d_sums = dy if activation == LINEAR else xp.empty_like(dy)
-            kernels.add_bias_backward(y, dy, activation, d_sums, run.gradient(bias))
+            kernels.add_bias_backward(y, dy, activation, d_sums, run.gradient(f"{self.name}.bias"))
             run.add_gradient(f"{self.name}.weight", x.T @ d_sums)
             return d_sums @ weight.T if propagate else None
 
-        return y, backward
+        return y if x.ndim == 2 else y.reshape(*x.shape[:-1], -1), backward
 
 
 @dataclass(frozen=True)

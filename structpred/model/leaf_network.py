@@ -1,6 +1,6 @@
 """From a batch's features to leaf vectors and edge context."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from structpred.derivation import Activations
 from structpred.layers import Backward, BiLSTM, Dense, Dropout, Layer, Lookup, Parameter, Pass
 from structpred.structures.batch import Batch, Layout
 
+from .graph_layers import EdgeContext, Neighborhoods, NeighborMixing
 from .settings import Resolved
 
 
@@ -35,65 +36,6 @@ class Stem(Layer):
         return y, lambda dy: back_table(dy[:, given:])
 
 
-class NeighborMixing(Layer):
-    """A residual layer that sees a leaf, its neighbors' mean and its graph's mean."""
-
-    def __init__(self, name: str, width: int, dropout: float) -> None:
-        self.mix = Dense(name, 2 * width, width, scale=0.7)
-        self.whole = Dense(f"{name}.whole", width, width, scale=0.3)
-        self.dropout = Dropout(dropout)
-
-    def forward(self, run: Pass, x: Array, means: "Means") -> tuple[Array, Backward]:
-        xp, backend, width = run.xp, run.backend, x.shape[1]
-        targets, sources, shares, trees, sizes, count = means
-        around = backend.add_rows(xp.zeros_like(x), targets, x, sources, shares)
-        change, back_mix = self.mix(run, xp.concatenate([x, around], axis=1))
-        mean = backend.add_rows(backend.zeros(count, width), trees, x, None, sizes)
-        whole, back_whole = self.whole(run, mean)
-        backend.add_rows(change, None, whole, trees)
-        xp.maximum(change, 0, out=change)
-        kept, back_dropout = self.dropout(run, change)
-
-        def backward(dy: Array) -> Array:
-            d_change = back_dropout(dy) * (change > 0)
-            d_both = back_mix(d_change)
-            dx = backend.add_rows(
-                dy + d_both[:, :width], sources, d_both[:, width:], targets, shares
-            )
-            d_mean = back_whole(backend.add_rows(backend.zeros(count, width), trees, d_change))
-            return backend.add_rows(dx, None, d_mean, trees, sizes)
-
-        return x + kept, backward
-
-
-class Means(NamedTuple):
-    """The weights of the means over neighbors, by boundary, and over graphs, by size."""
-
-    targets: Array
-    sources: Array
-    shares: Array
-    trees: Array
-    sizes: Array
-    n_trees: int
-
-    @classmethod
-    def of(cls, run: Pass, batch: Batch) -> "Means":
-        def shares(owners: Array, weights: Array, count: int) -> Array:
-            totals = run.backend.add_rows(run.backend.zeros(count, 1), owners, weights[:, None])
-            return weights / totals[:, 0].take(owners)
-
-        (u, v), xp = batch.edges.T, run.xp
-        targets, boundaries = xp.concatenate([u, v]), xp.concatenate([batch.boundaries] * 2)
-        return cls(
-            targets,
-            xp.concatenate([v, u]),
-            shares(targets, boundaries, batch.n_leaves),
-            batch.tree_of_leaf,
-            shares(batch.tree_of_leaf, batch.sizes, batch.n_trees),
-            batch.n_trees,
-        )
-
-
 class Mixing(Layer):
     """The layers that let each leaf see the others."""
 
@@ -115,8 +57,8 @@ class Mixing(Layer):
     def forward(self, run: Pass, x: Array, batch: Batch) -> tuple[Array, Backward]:
         steps: list[tuple[Any, ...]] = []
         if self.entry:
-            means = Means.of(run, batch)
-            steps = [(self.entry,), (self.dropout,), *((layer, means) for layer in self.layers)]
+            around = Neighborhoods(run.backend, batch)
+            steps = [(self.entry,), (self.dropout,), *((layer, around) for layer in self.layers)]
         elif self.recurrent:
             for layer in self.layers:
                 steps += [(layer, batch.leaf_offsets), (self.dropout,)]
@@ -131,35 +73,6 @@ class Mixing(Layer):
             return dy
 
         return x, backward
-
-
-class EdgeContext(Layer):
-    """A small network over |a - b|, a * b and the edge's own features."""
-
-    def __init__(self, inputs: int, layout: Layout, settings: Resolved) -> None:
-        compared = settings.edge_width // 2
-        self.ends = Dense("edge.ends", inputs, compared)
-        self.hidden = Dense(
-            "edge.hidden", 2 * compared + layout.edge_features, settings.edge_width, "relu"
-        )
-        self.context = Dense("edge.context", settings.edge_width, settings.width)
-
-    def forward(self, run: Pass, x: Array, batch: Batch) -> tuple[tuple[Array, Array], Backward]:
-        backend, contiguous = run.backend, run.xp.ascontiguousarray
-        edges, features = contiguous(batch.edges), contiguous(batch.edge_features)
-        ends, back_ends = self.ends(run, x)
-        compared = backend.floats(len(edges), self.hidden.inputs)
-        backend.kernels.compare_ends(ends, edges, features, compared)
-        hidden, back_hidden = self.hidden(run, compared)
-        del compared
-        context, back_context = self.context(run, hidden)
-
-        def backward(d_context: Array, d_outer: Array) -> Array:
-            d_compared, d_ends = back_hidden(back_context(d_context)), run.xp.zeros_like(ends)
-            backend.kernels.compare_ends_backward(ends, edges, d_compared, d_ends)
-            return back_ends(d_ends)
-
-        return (context, backend.floats(0, 2, context.shape[1])), backward
 
 
 class GapContext(Layer):

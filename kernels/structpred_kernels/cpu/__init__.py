@@ -1,9 +1,9 @@
 """The kernels as serial Numba loops that release the GIL. Callers run them from threads."""
 
+from . import products as products
 from .arrays import adam, add_rows
 from .backprop import backpropagate
 from .chart import backtrack, fill_chart, mark_spans
-from .greedy import greedy
 from .layers import (
     add_bias,
     add_bias_backward,
@@ -13,6 +13,7 @@ from .layers import (
     dropout,
 )
 from .lstm import lstm_backward, lstm_forward
+from .merging.search import greedy
 from .pruning import prune_spans
 from .reference import common_ancestors, tally
 

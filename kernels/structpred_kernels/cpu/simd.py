@@ -15,8 +15,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-_HAS_MASKS = "+avx512f" in _FEATURES
-LANES = 16 if _HAS_MASKS else 8
+LANES = 16 if "+avx512f" in _FEATURES else 8
 
 _INT = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -71,11 +70,17 @@ def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) ->
     return builder.call(function, values, **options)
 
 
+def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    row = context.make_array(signature.args[0])(context, builder, values[0])
+    start = context.cast(builder, values[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(row.data, [start]), _VECTOR.as_pointer())
+
+
 def _access(context: Any, builder: Any, signature: Any, values: Any, whole: Any, part: Any) -> None:
     """Emits `whole(pointer)`, or `part(pointer, mask)` where the row ends among the lanes."""
     row = context.make_array(signature.args[0])(context, builder, values[0])
     start = context.cast(builder, values[1], signature.args[1], types.intp)
-    pointer = builder.bitcast(builder.gep(row.data, [start]), _VECTOR.as_pointer())
+    pointer = _pointer(context, builder, signature, values)
     left = builder.trunc(builder.sub(builder.extract_value(row.shape, 0), start), _INT)
     with builder.if_else(builder.icmp_signed(">=", left, _INT(LANES)), likely=True) as branches:
         with branches[0]:
@@ -124,6 +129,24 @@ def _store(typing: Any, row: Any, start: Any, lanes: Any) -> Any:
     return (types.none(row, start, _LANES), emit) if _is_row(row) else None
 
 
+def _load_whole(typing: Any, row: Any, start: Any) -> Any:
+    """As `load`, for a row that is known to be long enough."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, values), align=4)
+
+    return (_LANES(row, start), emit) if _is_row(row) else None
+
+
+def _store_whole(typing: Any, row: Any, start: Any, lanes: Any) -> Any:
+    """As `store`, for a row that is known to be long enough."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _pointer(context, builder, signature, values), align=4)
+
+    return (types.none(row, start, _LANES), emit) if _is_row(row) else None
+
+
 def _zeros(typing: Any) -> Any:
     """Lanes of zeros."""
     return _LANES(), lambda *_: _ZEROS
@@ -141,5 +164,7 @@ def _total(typing: Any, lanes: Any) -> Any:
 
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
+load_whole: Any = intrinsic(_load_whole)
+store_whole: Any = intrinsic(_store_whole)
 zeros: Any = intrinsic(_zeros)
 total: Any = intrinsic(_total)

@@ -18,15 +18,14 @@ from ..records import (
     Graphs,
     Hierarchy,
     Ints,
-    Links,
     Merges,
     Network,
     Pairs,
     Recurrence,
-    Regions,
     Spans,
     Tally,
 )
+from .searching import starting_state
 
 SOURCES = ("arrays", "backprop", "chart", "greedy", "layers", "lstm", "pruning", "reference")
 OPTIONS = ("--std=c++17",)
@@ -98,11 +97,12 @@ class Kernels:
     """Compiles every kernel at once, so that a fault shows before any work is done.
 
     Args:
-        make_module: `cupy.RawModule`, which keeps what it compiles on disk.
+        xp: The module `cupy`, which keeps what it compiles on disk.
     """
 
-    def __init__(self, make_module: Callable[..., Any]) -> None:
-        modules = {file: make_module(code=source(file), options=OPTIONS) for file in SOURCES}
+    def __init__(self, xp: Any) -> None:
+        self._xp = xp
+        modules = {file: xp.RawModule(code=source(file), options=OPTIONS) for file in SOURCES}
         for module in modules.values():
             module.compile()
         self._function = functools.cache(lambda file, name: modules[file].get_function(name))
@@ -158,13 +158,30 @@ class Kernels:
         network: Network,
         graphs: Graphs,
         reference: Hierarchy,
-        regions: Regions,
-        links: Links,
         merges: Merges,
-        pairs: Pairs,
-    ) -> None:
-        arguments = network, graphs, reference, regions, links, merges, pairs, len(regions.node)
-        self._launch("greedy", "greedy", len(graphs.pair_counts), *arguments)
+        empty_pairs: Callable[[Ints, int], Pairs],
+    ) -> Pairs:
+        xp, leaves, trees = self._xp, len(graphs.sizes), len(graphs.leaf_offsets) - 1
+        tallies = xp.empty((trees, 2), np.int32)
+
+        def search(pairs: Pairs) -> Pairs:
+            regions, links = starting_state(xp, network, graphs, reference, merges)
+            arguments = network, graphs, reference, regions, links, merges, pairs, tallies, leaves
+            self._launch("greedy", "greedy", trees, *arguments)
+            return pairs
+
+        if not graphs.recording:
+            return search(empty_pairs(xp.empty(0, np.int32), 0))
+        # The trees are searched at once, so each has its own room, and the gaps are closed after.
+        starts = (graphs.leaf_offsets + graphs.edge_offsets) * graphs.pair_room
+        spread = search(empty_pairs(starts, (leaves + len(graphs.edges)) * graphs.pair_room))
+        counts, rooms = tallies.get().T
+        offsets = np.cumsum([0, *counts.tolist()])
+        pairs = empty_pairs(xp.asarray(offsets.astype(np.int32)), int(offsets[-1]))
+        if (counts > rooms).any():
+            return search(pairs)
+        self._launch("greedy", "close_gaps", trees, spread, pairs, network.width)
+        return pairs
 
     def mark_spans(self, spans: Spans, held: int, kept: Ints) -> None:
         blocks = min(_blocks(kept.size), MOST_BLOCKS)

@@ -114,7 +114,7 @@ struct Parse {
     const float backward = graphs.ordered ? forward : score_one_way(2 * edge + 1, lane);
     const int half = 2 * edge + (backward > forward);
     if (lane == 0) links.score[edge] = half & 1 ? backward : forward, links.left_half[edge] = half;
-    if (graphs.recording) record(half, donor, pair, lane);
+    if (graphs.recording && pair < pairs.offsets[tree + 1]) record(half, donor, pair, lane);
   }
 
   HELPER void record(int half, int donor, Index pair, int lane) const {
@@ -214,10 +214,10 @@ struct Parse {
     const bool regrouped = state != regions.assembling[kept] && graphs.wrong != 0.0f;
     merges.children[2 * merge] = regions.node[a], merges.children[2 * merge + 1] = regions.node[b];
     merges.scores[merge] = links.score[edge], merges.wrong[merge] = is_wrong(a, b);
-    if (graphs.recording) pairs.node[links.pair[edge]] = node;
+    if (graphs.recording && links.pair[edge] >= 0) pairs.node[links.pair[edge]] = node;
     regions.node[kept] = node, regions.node[gone] = -1, regions.assembling[kept] = state;
-    regions.span[2 * kept] = regions.span[2 * a];
-    regions.span[2 * kept + 1] = regions.span[2 * b + 1];
+    regions.span[2 * kept] = min(regions.span[2 * a], regions.span[2 * b]);
+    regions.span[2 * kept + 1] = max(regions.span[2 * a + 1], regions.span[2 * b + 1]);
     regions.count[kept] += regions.count[gone], regions.size[kept] += regions.size[gone];
     regions.log_size[kept] = LOG_SCALE * logf(regions.size[kept]);
     regions.perimeter[kept] += regions.perimeter[gone] - 2.0f * links.boundary[edge];
@@ -290,10 +290,18 @@ struct Parse {
     __syncthreads();
   }
 
+  // In the order of their lowest leaves.
   HELPER void join_components(int merge) const {
-    int root = -1;
-    for (int slot = graphs.leaf_offsets[tree]; slot < graphs.leaf_offsets[tree + 1]; slot++) {
-      if (regions.node[slot] < 0) continue;
+    const int first = graphs.leaf_offsets[tree], stop = graphs.leaf_offsets[tree + 1];
+    int *slots = regions.head, root = -1;
+    for (int leaf = first + threadIdx.x; leaf < stop; leaf += THREADS) slots[leaf] = -1;
+    __syncthreads();
+    for (int slot = first + threadIdx.x; slot < stop; slot += THREADS)
+      if (regions.node[slot] >= 0) slots[regions.span[2 * slot]] = slot;
+    __syncthreads();
+    for (int leaf = first; leaf < stop; leaf++) {
+      const int slot = slots[leaf];
+      if (slot < 0) continue;
       if (root >= 0) {
         for (int d = threadIdx.x; d < n; d += THREADS)
           merges.vectors[(leaves + merge) * n + d] = mean(root, slot, d);
@@ -312,8 +320,9 @@ struct Parse {
   }
 };
 
+// `tallies` is [trees, 2]. In recording it gets how many pairs were scored, and how many had room.
 KERNEL greedy(Network network, Graphs graphs, Hierarchy reference, Regions regions, Links links,
-              Merges merges, Pairs pairs, Index leaves) {
+              Merges merges, Pairs pairs, int* tallies, Index leaves) {
   __shared__ int queue_end, chosen, is_stale;
   const int tree = blockIdx.x, begin = graphs.edge_offsets[tree], end = graphs.edge_offsets[tree + 1];
   const Parse parse{network, graphs, reference, regions, links, merges, pairs,
@@ -338,5 +347,23 @@ KERNEL greedy(Network network, Graphs graphs, Hierarchy reference, Regions regio
     if (is_stale) parse.score_queue(begin + 1, scored);
     parse.merge_across(chosen, merge, queue_end);
   }
-  if (threadIdx.x == 0) graphs.pair_counts[tree] = scored;
+  if (threadIdx.x == 0 && graphs.recording)
+    tallies[2 * tree] = scored, tallies[2 * tree + 1] = pairs.offsets[tree + 1] - pairs.offsets[tree];
+}
+
+// Copies each tree's pairs, one block for each, to where `to.offsets` puts them.
+KERNEL close_gaps(Pairs from, Pairs to, Index n) {
+  const Index source = from.offsets[blockIdx.x], target = to.offsets[blockIdx.x];
+  const Index count = to.offsets[blockIdx.x + 1] - target;
+  auto copy = [=](auto* out, const auto* in, Index width) {
+    for (Index i = threadIdx.x; i < count * width; i += THREADS)
+      out[target * width + i] = in[source * width + i];
+  };
+  copy(to.children, from.children, 2), copy(to.node, from.node, 1), copy(to.hidden, from.hidden, n);
+  copy(to.span, from.span, 2), copy(to.geometry, from.geometry, GEOMETRY_FEATURES);
+  copy(to.left_share, from.left_share, 1), copy(to.boundary, from.boundary, 1);
+  for (Index i = threadIdx.x; i < count; i += THREADS) {
+    const int successor = from.successor[source + i];
+    to.successor[target + i] = successor < 0 ? -1 : successor - source + target;
+  }
 }

@@ -1,0 +1,1 @@
+"""Greedy search: merge the best pair, move its edges, and score the pairs that changed."""

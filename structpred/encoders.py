@@ -110,7 +110,7 @@ def load_encoder(
 
 
 def to_array(tensor: Any, xp: Any) -> Any:
-    """A PyTorch `tensor` as float32 in `xp`, NumPy or CuPy, with no copy if it is on that device."""
+    """A PyTorch `tensor` as float32 in `xp`, NumPy or CuPy, not copied if it is on that device."""
     tensor = tensor.float().contiguous()
     if xp.__name__ == "numpy":
         return xp.from_dlpack(tensor.cpu())

@@ -91,7 +91,7 @@ class Modality(ABC, Generic[S]):
         """The data at `paths`, files or folders, for `train`, `evaluate` and `crossval`."""
 
     def read_items(self, sources: Sources) -> Iterable[Item]:
-        """The items in `sources`, read lazily for `predict`. By default, an item is a file's path."""
+        """The items in `sources`, read lazily. By default, an item is a file's path."""
         if sources.texts or not sources.paths:
             raise StructpredError("this model reads files: name some, or a folder")
         return (
@@ -139,7 +139,7 @@ class Modality(ABC, Generic[S]):
         return {}
 
     def score(self, gold: Path, predicted: Path) -> dict[str, float]:
-        """For `structpred score`: the figures of the file or folder `predicted`, against `gold`."""
+        """For `structpred score`: the figures of the files at `predicted`, against `gold`."""
         raise StructpredError("this modality cannot score predictions from files")
 
     def neighbors(self, data: Sequence[Path], query: str, count: int) -> str | bytes:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import structpred as sp
+from structpred.threads import serial_blas
 from structpred.training import hold_out
 
 from . import neighbors
@@ -104,7 +105,8 @@ class Language(sp.TreeModality[LanguageSettings]):
         Training does this on its dev trees. Call it for confidences that suit another domain.
         """
         parses = self.predict(example.item for example in examples)
-        self._rater = calibrated(self.rater, parses, [example.reference for example in examples])
+        with serial_blas():
+            self._rater = calibrated(self.rater, parses, [e.reference for e in examples])
         self._calibration = self._rater.state()
         return self
 

@@ -111,7 +111,12 @@ class Backend:
         return out
 
     def product(
-        self, x: Array, matrix: Array, bias: Array = None, activation: int = LINEAR
+        self,
+        x: Array,
+        matrix: Array,
+        bias: Array = None,
+        activation: int = LINEAR,
+        quantized: Any = None,
     ) -> Array:
         """`x @ matrix + bias` in float32, from [rows, k] and [k, columns].
 
@@ -123,15 +128,17 @@ class Backend:
             matrix: [k, columns].
             bias: [columns]; by default, none.
             activation: For the layers' own use.
+            quantized: The matrix in integers, from `Pass.quantized`, to be used in its place.
         """
         contiguous = self.xp.ascontiguousarray
-        if self.name != "cpu" or matrix.shape[1] > _MOST_COLUMNS:
-            out = contiguous(x @ matrix, np.float32)
+        if x.shape[1] != len(matrix):
+            raise ValueError(f"cannot multiply shapes {x.shape} and {matrix.shape}")
+        if quantized is not None or self.name != "cpu" or matrix.shape[1] > _MOST_COLUMNS:
+            found = x @ matrix if quantized is None else quantized.times(x)
+            out = contiguous(found, np.float32)
             if bias is not None:
                 self.kernels.add_bias(out, bias, activation)
             return out
-        if x.shape[1] != len(matrix):
-            raise ValueError(f"cannot multiply shapes {x.shape} and {matrix.shape}")
         x, matrix = contiguous(x, np.float32), contiguous(matrix, np.float32)
         bias = _NO_BIAS if bias is None else bias
         out = np.empty((len(x), matrix.shape[1]), np.float32)

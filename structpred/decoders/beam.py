@@ -58,7 +58,9 @@ class Beam(Decoder):
         reach = backend.ints(0, 2) if reference is None else reference.reach
         supervised = int(reference is not None)
         spans = Spans(batch.leaf_offsets, batch.tree_of_leaf, reach, supervised, leaves)
-        projected = (search.activations.leaves @ network.compose).reshape(leaves, 2, -1)
+        vectors = search.activations.leaves
+        projected = backend.product(vectors, network.compose, quantized=search.quantized)
+        projected = projected.reshape(leaves, 2, -1)
 
         kept = backend.ints(batch.longest, leaves)
         backend.kernels.mark_spans(spans, int(cost <= HELD), kept)
@@ -69,7 +71,7 @@ class Beam(Decoder):
         depth = max(self.k, _RIVALS) if predicting else self.k
         chart, ends = self._empty_chart(search, kept, cost, depth)
         chart.projected[: leaves * self.k : self.k] = projected
-        backend.kernels.fill_chart(network, spans, chart, ends)
+        backend.kernels.fill_chart(network, spans, chart, ends, search.quantized)
 
         merges, count = search.empty_merges(), batch.n_merges
         ints = backend.ints

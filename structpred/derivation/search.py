@@ -9,6 +9,7 @@ import numpy as np
 from structpred.backend import Array, Backend
 from structpred.structures.batch import Batch
 from structpred.structures.reference import Reference
+from structpred_kernels.cpu.quantized import Quantized
 from structpred_kernels.records import GEOMETRY_FEATURES, Merges, Network, Pairs
 
 HELD = -1e6
@@ -40,6 +41,7 @@ class Search:
         recording: Whether the scored pairs are wanted, as they are for backpropagation.
         line_search: Whether the trainer searches along lines, as L-BFGS does. A loss should
             then leave out whatever jumps as the weights move.
+        quantized: `network.compose` in integers, where the CPU's kernels may use it so.
     """
 
     backend: Backend
@@ -49,6 +51,7 @@ class Search:
     reference: Reference | None = None
     recording: bool = False
     line_search: bool = False
+    quantized: Quantized | None = None
 
     @property
     def groups(self) -> Array:

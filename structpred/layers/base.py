@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from structpred.backend import Array, Backend
+from structpred_kernels.cpu.quantized import Quantized, quantize
 
 from .weights import Parameter, Weights
 
@@ -25,12 +26,14 @@ class Pass:
         weights: The weights of all layers, by name.
         gradients: Where the weights' gradients are summed. None in prediction.
         seed: Seeds the dropout, which None turns off.
+        integers: Where `quantized` keeps its matrices. With None, all products are in floats.
     """
 
     backend: Backend
     weights: Weights
     gradients: Weights | None = None
     seed: Sequence[int] | None = None
+    integers: dict[str, Quantized | None] | None = None
 
     @property
     def xp(self) -> Any:
@@ -49,6 +52,14 @@ class Pass:
     @cached_property
     def _keys(self) -> np.random.BitGenerator:
         return np.random.PCG64(self.seed)
+
+    def quantized(self, name: str) -> Quantized | None:
+        """The named weights in 16-bit integers, if this pass is to multiply by them so."""
+        if self.integers is None:
+            return None
+        if name not in self.integers:
+            self.integers[name] = quantize(self.weights[name])
+        return self.integers[name]
 
     def gradient(self, name: str) -> Array:
         """The gradient of the named weights, to add to in place."""

@@ -51,7 +51,8 @@ class Dense(Layer):
         xp, kernels, activation = run.xp, run.backend.kernels, ACTIVATION_CODES[self.activation]
         weight, bias = self.arrays(run)
         rows = x if x.ndim == 2 else x.reshape(-1, x.shape[-1])
-        y = run.backend.product(rows, weight, bias, activation)
+        quantized = run.quantized(f"{self.name}.weight")
+        y = run.backend.product(rows, weight, bias, activation, quantized)
 
         def backward(dy: Array, propagate: bool = True) -> Array:
             dy = xp.ascontiguousarray(dy, np.float32)
@@ -148,7 +149,7 @@ class BiLSTM(Layer):
             units,
         )
         recurrent = run.weights[self.recurrent]
-        backend.kernels.lstm_forward(lstm, recurrent)
+        backend.kernels.lstm_forward(lstm, recurrent, run.quantized(self.recurrent))
 
         def backward(dy: Array) -> Array:
             d_gates = xp.empty_like(lstm.gates)

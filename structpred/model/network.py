@@ -66,6 +66,8 @@ class TreeNetwork(Layer):
         geometry = weights["geometry"] if settings.geometry else unused
         network = recursion(settings, weights["compose"], weights["score"], geometry)
         search = Search(run.backend, batch, network, activations, reference, reference is not None)
+        if run.integers is not None:
+            search = replace(search, quantized=run.quantized("compose"))
         return (search, wide), backward
 
     def decode(self, run: Pass, batch: Batch) -> Decoded:

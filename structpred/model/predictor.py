@@ -23,6 +23,7 @@ class Predictor:
     schema: Schema
     weights: Weights
     _placed: dict[str, Weights] = field(default_factory=dict, init=False, repr=False)
+    _integers: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.schema, Weights(self.weights.shapes, to_numpy(self.weights.flat)))
@@ -30,7 +31,9 @@ class Predictor:
     def run_on(self, backend: Backend) -> Pass:
         if backend.name not in self._placed:
             self._placed[backend.name] = self.weights.to(backend)
-        return Pass(backend, self._placed[backend.name])
+        quantizes = self.schema.settings.quantize and backend.name == "cpu"
+        integers = self._integers if quantizes else None
+        return Pass(backend, self._placed[backend.name], integers=integers)
 
     def predict(self, inputs: Sequence[Input], backend: Backend) -> Forest:
         schema, settings = self.schema, self.schema.settings

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import allocating_kernel, helper, kernel
-from ..records import BestTrees, Chart, Ints, Network, Spans
+from ..jit import allocating_kernel, helper, index, kernel, subroutine
+from ..records import LINEAR, BestTrees, Chart, Ints, Network, Spans
 from .arithmetic import ZERO, squash
+from .products import BLOCK, in_strips, multiply
+from .quantized import Quantized, quantized_product
 
 
 @helper
@@ -56,7 +58,7 @@ def _parent(network: Network, x: Any, d: int) -> Any:
     return squash(x[0][d] + x[1][d] + x[2][d] + x[3][d] + x[4][d], network.gain)
 
 
-@kernel
+@subroutine
 def _fill_diagonal(network: Network, spans: Spans, chart: Chart, row: int) -> None:
     beam, worst, weights = chart.beam, chart.depth - 1, network.score
     for first in range(spans.leaves):
@@ -99,17 +101,27 @@ def _fill_diagonal(network: Network, spans: Spans, chart: Chart, row: int) -> No
 
 
 @allocating_kernel
-def fill_chart(network: Network, spans: Spans, chart: Chart, ends: Ints) -> None:
+def fill_chart(
+    network: Network, spans: Spans, chart: Chart, ends: Ints, quantized: Quantized | None
+) -> None:
     """Finds the best subtrees of every cell but the leaves', narrow spans first.
 
-    `ends` [longest] is on the host, and counts the cells up to each width.
+    `ends` [longest] is on the host, and counts the cells up to each width. The CPU uses
+    `quantized` in place of `network.compose`, if that is given.
     """
     projected = chart.projected.reshape(len(chart.projected), 2 * network.width)
+    if quantized is None:
+        strips = in_strips(network.compose, index(0), 2 * network.width)
+        no_bias = np.empty(0, np.float32)
     for row in range(1, len(ends)):
-        begin, end = ends[row - 1] * chart.beam, ends[row] * chart.beam
-        if begin < end:
-            _fill_diagonal(network, spans, chart, row)
-            np.dot(chart.vectors[begin:end], network.compose, projected[begin:end])
+        _fill_diagonal(network, spans, chart, row)
+        end = ends[row] * chart.beam
+        for first in range(ends[row - 1] * chart.beam, end, BLOCK):
+            rows = slice(first, min(first + BLOCK, end))
+            if quantized is None:
+                multiply(chart.vectors[rows], strips, no_bias, index(LINEAR), projected[rows])
+            else:
+                quantized_product(chart.vectors[rows], quantized, index(0), projected[rows])
 
 
 @kernel

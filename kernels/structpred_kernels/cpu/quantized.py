@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import allocating_kernel, kernel
+from ..jit import allocating_kernel, subroutine
 from ..records import Floats
 from .tiles import HAS_INSTRUCTION, PANEL, tile_of
 
@@ -21,6 +21,12 @@ class Quantized(NamedTuple):
 
     panels: Any  # [n / PANEL, k / 2, PANEL, 2]
     scales: Floats  # [n]: what 1 stands for in each column
+
+    def times(self, x: Floats) -> Floats:
+        """`x` [m, k] times the matrix."""
+        out = np.empty((len(x), len(self.scales)), np.float32)
+        quantized_product(np.ascontiguousarray(x, np.float32), self, 0, out)
+        return out
 
 
 def quantize(values: Floats) -> Quantized | None:
@@ -50,7 +56,7 @@ def _aligned(array: Any) -> Any:
     return copy
 
 
-@kernel
+@subroutine
 def _round_rows(x: Floats, integers: Any, scales: Floats) -> None:
     for row in range(len(x)):
         values, out, bits = x[row], integers[row], np.int32(0)
@@ -63,7 +69,7 @@ def _round_rows(x: Floats, integers: Any, scales: Floats) -> None:
             out[k] = np.int32(np.rint(values[k] * factor))
 
 
-@kernel
+@subroutine
 def _multiply_block(x: Any, scales: Floats, matrix: Quantized, first: int, out: Floats) -> None:
     column_scales = matrix.scales[first:]
     for column in range(0, out.shape[1], PANEL):

@@ -8,17 +8,15 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, config
-from numba.core.codegen import get_host_cpu_features
+from numba.core import cgutils
 from numba.extending import intrinsic
 
-_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
-    ","
-)
-_INSTRUCTIONS = {8: "llvm.x86.avx2.pmadd.wd", 16: "llvm.x86.avx512.pmaddw.d.512"}
-_LANES = 16 if "+avx512bw" in _FEATURES else 8
+from .simd import FEATURES
 
-HAS_INSTRUCTION = "+avx2" in _FEATURES
+_INSTRUCTIONS = {8: "llvm.x86.avx2.pmadd.wd", 16: "llvm.x86.avx512.pmaddw.d.512"}
+_LANES = 16 if "+avx512bw" in FEATURES else 8
+
+HAS_INSTRUCTION = "+avx2" in FEATURES
 PANEL = 2 * _LANES  # the columns of a tile: two registers of sums for each of its rows
 
 _SHORT, _INT, _FLOAT = ir.IntType(16), ir.IntType(32), ir.FloatType()

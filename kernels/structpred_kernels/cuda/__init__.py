@@ -9,6 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from .. import records
+from ..cpu.quantized import Quantized
 from ..records import (
     AdamStep,
     BestTrees,
@@ -191,7 +192,9 @@ class Kernels:
         trees, _, width = estimates.readout.shape
         self._launch("pruning", "prune_spans", trees, spans, estimates, kept, width)
 
-    def fill_chart(self, network: Network, spans: Spans, chart: Chart, ends: Ints) -> None:
+    def fill_chart(
+        self, network: Network, spans: Spans, chart: Chart, ends: Ints, quantized: Quantized | None
+    ) -> None:
         projected = chart.projected.reshape(len(chart.projected), 2 * network.width)
         blocks, bounds = _blocks(spans.leaves * WARP), (ends * chart.beam).tolist()
         for row, (begin, end) in enumerate(itertools.pairwise(bounds), 1):
@@ -218,7 +221,9 @@ class Kernels:
         trees = len(pairs.offsets) - 1
         self._launch("backprop", "backpropagate", trees, network, transposed, pairs, *gradients)
 
-    def lstm_forward(self, lstm: Recurrence, recurrent: Floats) -> None:
+    def lstm_forward(
+        self, lstm: Recurrence, recurrent: Floats, quantized: Quantized | None
+    ) -> None:
         self._launch("lstm", "lstm_forward", 2 * len(lstm.longest_first), lstm, recurrent)
 
     def lstm_backward(

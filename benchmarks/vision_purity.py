@@ -8,7 +8,6 @@ Each rival scores every edge once, and Higra's average linkage builds the tree.
 import argparse
 from pathlib import Path
 
-import higra
 import numpy as np
 import torch
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -19,6 +18,8 @@ from structpred_vision.modality import Vision
 
 
 def average_linkage(graph, distances):
+    import higra
+
     adjacency = higra.UndirectedGraph(len(graph))
     adjacency.add_edges(*graph.edges.T)
     tree, _ = higra.binary_partition_tree_average_linkage(
@@ -76,7 +77,7 @@ class EdgeNetwork(nn.Module):
         return self.label(x), self.edge(torch.cat([(a - b).abs(), a * b, edge_features], 1))[:, 0]
 
 
-def network_edges(graphs, correct, epochs=24, batch=4):
+def network_edges(graphs, correct, epochs=24, batch=4, label_weight=0.5):
     def standardizer(name):
         values = np.concatenate([getattr(graph, name) for graph in graphs])
         mean, spread = values.mean(axis=0), values.std(axis=0) + 1e-6
@@ -94,7 +95,7 @@ def network_edges(graphs, correct, epochs=24, batch=4):
         classes, targets, weights = answers[index]
         label_loss = nn.functional.cross_entropy(labels, classes, ignore_index=-1, reduction="none")
         edge_loss = nn.functional.binary_cross_entropy_with_logits(divisions, targets, weights)
-        return inputs[index][-1] @ label_loss / 2 + edge_loss / weights.mean().clamp(1e-9)
+        return inputs[index][-1] @ label_loss * label_weight + edge_loss / weights.mean().clamp(1e-9)
 
     torch.manual_seed(0)
     scalers = [standardizer("features"), standardizer("edge_features")]

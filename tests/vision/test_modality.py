@@ -16,6 +16,7 @@ from structpred_vision.data.legend import Legend
 from structpred_vision.images import Photo
 from structpred_vision.modality import Vision
 from structpred_vision.neighbors import nearest_regions
+from structpred_vision.outputs.drawing import above_legend
 from structpred_vision.outputs.formats import page
 from structpred_vision.triples import TripleHinge
 
@@ -105,6 +106,10 @@ def test_json_holds_a_consistent_tree(model_file, folder, capsys, monkeypatch):
     for node in nodes:
         children = [inside[child] for child in node["children"]]
         inside.append(np.logical_or(*children) if children else segments == node["id"])
+        probabilities = node["probabilities"]
+        assert list(probabilities) == ["sky", "ground", "box"]
+        assert sum(probabilities.values()) == pytest.approx(1, abs=1e-3)
+        assert probabilities[node["label"]] == max(probabilities.values())
         assert node["area"] == inside[-1].sum()
         assert tuple(node["box"]) == Image.fromarray(inside[-1]).getbbox()
 
@@ -160,6 +165,68 @@ def test_data_with_other_classes_is_refused_but_can_be_learned(model_file, train
         "classes": {"0": "air", "1": "soil", "2": "crate"},
         "scene_types": [],
     }
+
+
+def test_fine_tuning_matches_classes_by_name(model_file, folder):
+    (folder / "classes.txt").write_text("Box\nsky")
+    for seed in range(3):
+        Image.fromarray(np.uint8([1, 255, 0])[scene(seed)[1]]).save(folder / f"labels/{seed}.png")
+    model = sp.load(model_file, void=255, epochs=1)
+    with pytest.warns(UserWarning, match="no scene types"):
+        model.fit(examples := model.read_examples([folder]))
+    assert model.describe()["classes"] == {"0": "Box", "1": "sky"}
+    assert model.evaluate(examples)["mean_iou"] > 0.9
+
+
+def test_fine_tuning_on_a_few_images_keeps_what_was_learned(model, model_file, test_folder):
+    pixels, mask = scene(40)
+    tuned = sp.load(model_file).fit([sp.Example(pixels, np.where(mask == 2, 1, mask))])
+    before, after = (m.evaluate(m.read_examples([test_folder])) for m in (model, tuned))
+    assert after["mean_iou"] > before["mean_iou"] - 0.05
+    assert tuned.describe()["classes"] == model.describe()["classes"]
+
+
+def test_instances_separate_touching_objects_of_one_class(tmp_path):
+    def boxes(seed):
+        pixels, mask = scene(seed)
+        objects = np.where((mask == 2) & (np.arange(36)[:, None] < 19), 3, mask).astype(np.uint8)
+        pixels[objects == 3] //= 2
+        return {"images": pixels, "labels": mask, "instances": objects}
+
+    for seed in range(6):
+        for name, array in boxes(seed).items():
+            (tmp_path / name).mkdir(exist_ok=True)
+            Image.fromarray(array).save(tmp_path / name / f"{seed}.png")
+    model = Vision.create("fast", SMALL, epochs=40, learning_rate=0.01, instances=True)
+    model.fit(model.read_examples([tmp_path])).save(tmp_path / "model")
+    image, out = tmp_path / "images/0.png", tmp_path / "out.png"
+    assert command("predict", tmp_path / "model", image, "--format=instances", "-o", out) == 0
+    found, truth = np.asarray(Image.open(out)), boxes(0)["instances"]
+    assert len({np.bincount(found[truth == k]).argmax() for k in range(4)}) == 4
+    assert np.mean(sp.load(tmp_path / "model").predict([image])[0].mask()[truth == 3] == 2) > 0.9
+
+
+def test_a_model_of_classes_points_to_segmentation_for_instances(model_file, folder, capsys):
+    assert command("predict", model_file, folder, "--format=summary", "--set=instances=true") == 1
+    assert capsys.readouterr().err.count("`segmentation`") == 1
+    with pytest.warns(UserWarning, match="`segmentation`"):
+        assert sp.load(model_file).predict([scene(0)[0]])[0].instances().max() >= 3
+
+
+def test_a_folders_other_files_are_named(model_file, folder, capsys):
+    (folder / "images/b.HEIC").write_bytes(b"\0")
+    assert command("predict", model_file, folder, "--format=summary") == 0
+    assert "b.HEIC" in capsys.readouterr().err
+
+
+def test_a_legend_draws_any_script():
+    def drawn(name):
+        return above_legend(Image.new("RGB", (200, 100)), [(name, (9, 9, 9))]).tobytes()
+
+    # Letters that a font lacks are all drawn as the same box.
+    names = ["café", "cafè", "天空", "大地", "небо", "река"]
+    assert len(set(map(drawn, names))) == len(names)
+    assert drawn("cafe\u0301") == drawn("café")
 
 
 def test_a_model_remembers_what_is_void(folder, tmp_path):

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field
 
 import structpred as sp
+from structpred.backend import Device
 
 from .data import folders
 from .data.annotations import (
@@ -77,6 +78,11 @@ class Vision(sp.TreeModality[VisionSettings]):
     legend = Legend()
     scene_classifier: SceneClassifier | None = None
     finds_instances = False
+
+    def __init__(self, settings: VisionSettings, *, device: Device = "auto", seed: int = 0) -> None:
+        super().__init__(settings, device=device, seed=seed)
+        if isinstance(self.featurizer, sp.EncoderFeaturizer):
+            self.item_bytes = 60 << 20
 
     def read_examples(self, paths: Sequence[Path]) -> list[sp.Example]:
         instances = self.settings.instances
@@ -160,7 +166,7 @@ class Vision(sp.TreeModality[VisionSettings]):
             self._check_learnable(truths, class_ids(truths), "the masks")
         if self.scene_classifier and not any(truth.scene_type for truth in truths):
             sp.warn("this data has no scenes.csv, so the new model will tell no scene types")
-        self.legend, self.finds_instances = legend, self.settings.instances
+        self.legend, self.finds_instances = self._adopted(legend), self.settings.instances
         self.scene_classifier = None  # its vectors are about to change
         # These described the training data. The legend now says what the model needs of them.
         self.settings = self.settings.model_copy(update={"classes": None, "void": None})
@@ -242,6 +248,13 @@ class Vision(sp.TreeModality[VisionSettings]):
 
     def _known_ids(self) -> list[int]:
         return self.model.classes_.tolist() if self.model.is_fitted else []
+
+    def _adopted(self, legend: Legend) -> Legend:
+        """Brings a trained model's classes into line with new data's, and gives their legend."""
+        if (ids := self.legend.ids_in(legend)) is None:
+            return legend.joined(self.legend.model_copy(update={"void": ()}))
+        self.model.rename_classes({old: ids[old] for old in self._known_ids() if old in ids})
+        return legend
 
     def _check_instances(self) -> None:
         asked = self.settings.instances and "instances" in self.settings.model_fields_set

@@ -14,7 +14,7 @@ from .class_table import read_legend
 from .layouts import Layout, Sample
 from .legend import Legend
 from .masks import MASK_SUFFIXES, Mask, check_size, read_ade20k_mask, read_class_mask, read_mask
-from .matching import NamedFiles, child, name_key  # noqa: F401
+from .matching import NamedFiles, child
 from .scene_table import read_scene_table
 
 _SPLIT_NAME = re.compile("train|dev|val|test|held", re.IGNORECASE)

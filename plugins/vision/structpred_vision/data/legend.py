@@ -75,6 +75,24 @@ class Legend(BaseModel):
             void=self.void,
         )
 
+    def ids_in(self, other: "Legend") -> dict[int, int] | None:
+        """For each class here, the id of its name in `other`; None if the two do not conflict."""
+        here, there = (
+            {class_id: name.casefold() for class_id, name in legend.names.items()}
+            for legend in (self, other)
+        )
+        id_of = {name: class_id for class_id, name in there.items()}
+        ids = {
+            k: k if there.get(k) == name else id_of[name]
+            for k, name in here.items()
+            if name in id_of
+        }
+        renamed = any(there.get(k, name) != name for k, name in here.items())
+        if not renamed and all(old == new for old, new in ids.items()):
+            return None
+        sources = {new: old for old, new in ids.items()}  # two ids may share a name
+        return {old: new for new, old in sources.items()}
+
     def joined(self, other: "Legend") -> "Legend":
         """Both legends in one. They must not give one id two names."""
         if other == self:

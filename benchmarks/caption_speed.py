@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 
 import structpred as sp
-from structpred.encoders import load_encoder
 from structpred_caption.scoring.metric import caption_figures
 from structpred_caption.words import tokenize
 
@@ -34,9 +33,8 @@ def race(rivals, rounds=3):
 
 
 def time_captioning(model, items, batch):
-    featurizer = model.viewer.featurizer
-    _, name, revision = featurizer.state()["encoder"]
-    encoder, side = load_encoder(name, revision), featurizer.resolution
+    featurizer = model.encoder.featurizer
+    encoder, side = featurizer.load_encoder("cpu"), featurizer.resolution
     pixels = np.random.default_rng(0).standard_normal((len(items), 3, side, side), np.float32)
     step, starts = min(batch, ENCODER_BATCH), range(0, len(items), batch)
     times = race(

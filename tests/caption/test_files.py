@@ -36,6 +36,12 @@ FILES = {
     "a café.jpg,2 dogs",
     "sheet.csv": "My photos;;\n;;\nCaption;File;Stars\nA dog, running;a café.jpg;5\n"
     "Stop sign;B.PNG;1\n;;\n2 dogs;a café.jpg;2\n",
+    "wide.csv": 'image,caption,Caption 2\na café.jpg,"A dog, running",2 dogs\nB.PNG,Stop sign',
+    "lists.csv": 'filename,raw\na café.jpg,"[""A dog, running"", ""2 dogs""]"\n'
+    "B.PNG,['Stop sign']",
+    "numpy.tsv": "captions\tfile\n['A dog, running' '2 dogs']\ta café.jpg\nStop sign\tB.PNG",
+    "metadata.jsonl": '{"file_name": "a café.jpg", "text": ["A dog, running"]}\n'
+    '{"file_name": "B.PNG", "Caption": "Stop sign"}\n{"file_name": "a café.jpg", "text": "2 dogs"}',
     "flickr30k.csv": "image_name| comment_number| comment\na café.jpg| 0| A dog , running\n"
     'B.PNG| 0| "Stop sign\na café.jpg| 1| 2 dogs\n',
 }
@@ -68,10 +74,16 @@ def test_every_layout_reads_alike(tmp_path, name, windows):
         ('[{"image_id": 4, "bbox": []}]', 'has no "caption"'),
         ('[{"image_id": 4, "caption": null}]', '"caption" cannot be null'),
         ('{"images": [{"filename": "a", "split": "x"}]}', "split 'x'"),
-        ("a.jpg\tfine\njust words\n", "captions:2: expected an image's file name"),
+        ("a.jpg\tfine\njust words\n", "line 2: 'just words' is no image's file name"),
+        ("a.jpg,a dog,a puppy\n", "could be several captions"),
+        ("a.jpg,0,a dog\n", "could be several captions"),
+        ("image,caption\na.jpg,a dog,a puppy\n", "line 2 has 3 cells"),
+        ("image,caption,second caption\na.jpg,a dog,a puppy\n", "column 3 .* further captions"),
+        ("image,caption\na.jpg,['a dog' ...]\n", "line 2: .* begins as a list"),
+        ("image,caption,split\na.jpg,a dog,test\nb.jpg,a cat,\n", "line 3: other rows name"),
         ("a.jpg\t1\ta dog\n", "a header must name"),
         ('image,caption\na.jpg,"a dog\nb.jpg,a cat\n', "unexpected end"),
-        ("image,caption,stars\na.jpg,a dog, running,5\n", "captions:2: expected 3 columns"),
+        ("image,caption,stars\na.jpg,a dog, running,5\n", "line 2 has 4 cells"),
         ("image,caption,comment\na.jpg,a dog,nice\n", "several columns"),
     ],
     ids=lambda value: value[:20],
@@ -106,6 +118,25 @@ def test_flickr8k_lists_give_the_splits(tmp_path):
     written(tmp_path / "Flickr_8k.testImages.txt", "B.PNG\r\n")
     entries = read_entries(written(tmp_path / "Flickr8k.token.txt", TOKENS))
     assert [entry.split for entry in entries] == ["train", "test"]
+
+
+@pytest.mark.parametrize("later", ["a.jpg", "A.JPG", "./a.jpg"])
+def test_an_image_with_test_rows_is_not_trained_on(tmp_path, later):
+    for name in ("a.jpg", "b.jpg"):
+        (tmp_path / name).touch()
+    rows = f"a.jpg,seen,train\nb.jpg,one,train\n{later},unseen,test\nb.jpg,two,"
+    with pytest.warns(UserWarning, match="a.jpg, are in several splits"):
+        examples = read_examples([written(tmp_path / "c.csv", f"image,text,split\n{rows}")], None)
+    found = [(example.split, example.reference) for example in examples]
+    assert found == [("train", ["one", "two"]), ("test", ["unseen"])]
+
+
+def test_results_find_their_images_in_subfolders(tmp_path):
+    gold = written(tmp_path / "gold.csv", "cats/1.jpg,a cat\ndogs/1.jpg,a dog")
+    results = written(tmp_path / "results.txt", "all/dogs/1.jpg\tdog\nall/cats/1.jpg\tcat")
+    assert read_results(gold, results, False)[0] == [("cat",), ("dog",)]
+    with pytest.raises(sp.StructpredError, match=r"could be cats/1\.jpg or dogs/1\.jpg"):
+        read_results(gold, written(results, "1.jpg\tcat"), True)
 
 
 def test_results_must_cover_the_gold_images(tmp_path):

@@ -1,4 +1,5 @@
 import json
+import pickle
 import re
 import shutil
 
@@ -107,6 +108,45 @@ def test_fine_tuning_keeps_old_words_and_learns_new_ones(model_file, tmp_path):
     frozen = {f"{s}.learning_rate": 1e-9 for s in ("detector", "maxent")}
     kept = tuned(generator="maxent", rerank="none", epochs=1, **frozen)
     assert kept.predict(images)[0].text.startswith("a red square in the dark")
+
+
+def test_fine_tuning_on_a_few_images_keeps_what_was_learned(model, model_file, world):
+    examples = [sp.Example(square("red", 5, 5), ["a red square in the dark", "a red square alone"])]
+    tuned = sp.load(model_file, "cpu").fit(examples)
+    before, after = (m.evaluate(m.read_examples([world / "test.json"])) for m in (model, tuned))
+    assert after["cider"] > 0.95 * before["cider"] and after["word_ap"] > 0.95
+    assert "alone" in tuned.system.vocabulary.words
+    assert tuned.describe()["training_images"] == model.describe()["training_images"] + 1
+
+
+def test_the_first_weights_compete_in_fine_tuning(model, model_file, world):
+    examples = model.read_examples([world / "test.json"])
+    wrong = [example._replace(reference=["the a in dark"]) for example in examples]
+    tuned = sp.load(model_file, "cpu", {"recurrent.learning_rate": 1}, epochs=1)
+    tuned.fit(wrong, model.read_examples([world / "dev.json"])[:8])
+    assert (tuned.system.weights["recurrent"].flat == model.system.weights["recurrent"].flat).all()
+
+
+def test_a_model_on_the_gpu_pickles_as_numpy(model_file, cuda):
+    model = sp.load(model_file, cuda, max_length=3)
+    copy = pickle.loads(pickle.dumps(model))
+    assert {type(weights.flat) for weights in copy.system.weights.values()} == {np.ndarray}
+    assert copy.predict([square("green", 3, 3)])[0].text == "a green square"
+
+
+def test_cider_is_undefined_for_one_image(command, tmp_path):
+    (tmp_path / "gold.csv").write_text("a.png,a red box\na.png,a crate")
+    (tmp_path / "results.csv").write_text("a.png,a red box")
+    out, err = command(
+        "score", "caption", tmp_path / "gold.csv", tmp_path / "results.csv", "--json"
+    )
+    assert json.loads(out)["cider"] is None and json.loads(out)["rouge_l"] == 1
+    assert "CIDEr-D is undefined for one image" in err
+
+
+def test_a_featurizer_must_give_patches():
+    with pytest.raises(sp.StructpredError, match="a featurizer of patches"):
+        Captioner.create(featurizer="image-regions")
 
 
 def test_training_on_one_image_forgets_where_it_was(command, toy_plugin, tmp_path):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image
 
 from .data.datasets import Picture
 from .regions import Region, Regions
@@ -16,6 +17,8 @@ from .words import END, Ids, Vocabulary, Words, detokenize
 
 
 class GroundedWord(NamedTuple):
+    """A word, and the region of the image that speaks for it."""
+
     word: str
     probability: float
     """The detector's, that a caption of this image holds the word."""
@@ -23,12 +26,16 @@ class GroundedWord(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    """A sentence, and a score that compares it only with others for the same image."""
+
     text: str
     score: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Caption:
+    """An image's caption, the other candidates, and the evidence for its words."""
+
     picture: Picture
     size: tuple[int, int]
     """The upright image's width and height."""
@@ -40,24 +47,27 @@ class Caption:
     """Of this image alone."""
     regions: Regions
     vocabulary: Vocabulary
-    read: Callable[[Any], Any]
+    read: Callable[[object], Image]
     """Decodes `picture.source` as the encoder saw it."""
 
     @property
     def tokens(self) -> Words:
+        """The caption's words, as the metrics count them."""
         return self.vocabulary.decode(self.ranked[0])
 
     @property
     def text(self) -> str:
+        """The caption, in lower case."""
         return detokenize(self.tokens)
 
     @cached_property
     def words(self) -> list[GroundedWord]:
+        """The caption's words in order, each with its probability and region."""
         return self._grounded(self.ranked[0][self.ranked[0] != END])
 
     @cached_property
     def detections(self) -> list[GroundedWord]:
-        """The blackboard, likeliest word first."""
+        """The words that the detector found, the likeliest first."""
         ids = np.flatnonzero(self.detected)
         return self._grounded(ids[np.argsort(-self.evidence.hazards[0, ids], kind="stable")])
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,27 +11,29 @@ from numpy.typing import NDArray
 import structpred as sp
 from structpred.backend import Device
 from structpred.storage import State
-from structpred.training import hold_out
+from structpred.training import hold_out, report_overlap
 
 from .caption import Caption
 from .data import datasets
-from .data.caption_files import IMAGE_SUFFIXES
 from .data.datasets import Picture
+from .data.entries import IMAGE_SUFFIXES
 from .formats import FORMATS
-from .regions import Features, View, Viewer
+from .regions import EncodedImage, Features, RegionEncoder
 from .reranking.reranker import IMAGES_AT_ONCE, Reranker
 from .scoring.metric import CaptionMetric, caption_figures
 from .settings import CaptionSettings
 from .stages.detector import detected
 from .system import System
-from .training import Corpus, Training
+from .training.corpus import Corpus
+from .training.pipeline import Training
 from .words import tokenize
-
-T = TypeVar("T")
 
 
 class Captioner(sp.Modality[CaptionSettings]):
-    """Items are paths, PIL images or arrays. An example's reference is its list of captions."""
+    """Takes paths, PIL images or arrays, and predicts a `Caption` for each.
+
+    An example's reference is its list of captions. No tree is built, unless `regions` is "tree".
+    """
 
     Settings = CaptionSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
@@ -39,16 +41,18 @@ class Captioner(sp.Modality[CaptionSettings]):
     }
     formats = FORMATS
     batch_size = 48
+    item_bytes = 60 << 20
 
     def __init__(
         self, settings: CaptionSettings, *, device: Device = "auto", seed: int = 0
     ) -> None:
         super().__init__(settings, device=device, seed=seed)
-        self.viewer, self.reranker = Viewer(settings, device), Reranker()
+        self.encoder, self.reranker = RegionEncoder(settings, device), Reranker()
         self._system: System | None = None
 
     @property
     def system(self) -> System:
+        """The trained stages."""
         if self._system is None:
             raise sp.StructpredError("this caption model has not been trained")
         return self._system
@@ -75,6 +79,8 @@ class Captioner(sp.Modality[CaptionSettings]):
             raise sp.StructpredError("there are no examples to train on")
         if dev is None:
             examples, dev = hold_out(examples, self.settings.holdout, self.seed)
+        else:
+            report_overlap(examples, dev)
         everything = [*examples, *dev]
         captions = [datasets.references_of(e.reference, e.name or "example") for e in everything]
         job.say(f"encoding {len(examples):,} images, and {len(dev):,} for dev")
@@ -83,23 +89,24 @@ class Captioner(sp.Modality[CaptionSettings]):
             Corpus(features.select(rows), captions[rows])
             for rows in (slice(len(examples)), slice(len(examples), None))
         )
-        training = Training(self.settings, self.device, self.seed, job, self._system)
-        self._system, self.reranker = training.run(train, held if dev else None)
+        data, earlier = (train, held if dev else None), (self._system, self.reranker)
+        training = Training(self.settings, self.device, self.seed, job, *data, *earlier)
+        self._system, self.reranker = training.run()
         return self
 
     def predict(self, items: Sequence[Any]) -> list[Caption]:
         if isinstance(items, str | Path):
             raise sp.StructpredError("predict takes a list of images")
         system, captions = self.system, list[Caption]()
-        for batch in _batches(items, self.batch_size):
-            views = self.viewer.look([Picture.of(item).source for item in batch])
-            parts = _batches(list(zip(batch, views, strict=True)), IMAGES_AT_ONCE)
+        for batch in self._portions(items):
+            encoded = self.encoder.encode([Picture.of(item).source for item in batch])
+            parts = sp.batches(zip(batch, encoded, strict=True), IMAGES_AT_ONCE)
             captions += chain.from_iterable(system.backend.map(self._describe, parts))
         return captions
 
-    def _describe(self, seen: Sequence[tuple[Any, View]]) -> list[Caption]:
+    def _describe(self, seen: Sequence[tuple[Any, EncodedImage]]) -> list[Caption]:
         system = self.system
-        evidence = system.observe(Features.of([view for _, view in seen]))
+        evidence = system.observe(Features.of([image for _, image in seen]))
         board, ranked = (
             detected(evidence.hazards, system.thresholds),
             self.reranker.rank(system, evidence),
@@ -107,33 +114,38 @@ class Captioner(sp.Modality[CaptionSettings]):
         return [
             Caption(
                 Picture.of(item),
-                view.size,
+                image.size,
                 *ranked[row],
                 board[row],
                 evidence.select([row]),
-                view.layout,
+                image.layout,
                 system.vocabulary,
-                self.viewer.featurizer.read,
+                self.encoder.featurizer.read,
             )
-            for row, (item, view) in enumerate(seen)
+            for row, (item, image) in enumerate(seen)
         ]
 
     def embed_images(self, items: Sequence[Any]) -> NDArray[np.float32]:
-        """Unit vectors, whose product with those of `embed_texts` is the relevance."""
+        """[items, width] unit vectors. Their product with those of `embed_texts` is relevance."""
         system = self.system
         parts = self._features(items, sp.Job())
         return np.concatenate([system.image_vectors(system.observe(part)) for part in parts])
 
     def embed_texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """[texts, width] unit vectors, in the space of `embed_images`."""
         sentences = [datasets.words_of(text, f"{text[:30]}...") for text in texts]
         vectors: NDArray[np.float32] = self.system.text_vectors(sentences)
         return vectors
 
     def _features(self, items: Sequence[Any], job: sp.Job) -> Iterator[Features]:
         with job.bar("encoding", len(items), "image") as bar:
-            for batch in _batches(items, self.batch_size):
-                yield Features.of(self.viewer.look([Picture.of(item).source for item in batch]))
+            for batch in self._portions(items):
+                yield Features.of(self.encoder.encode([Picture.of(item).source for item in batch]))
                 bar.update(len(batch))
+
+    def _portions(self, items: Sequence[Any]) -> Iterator[list[Any]]:
+        size = sp.get_backend(self.device).batch_size(self.batch_size, self.item_bytes)
+        return sp.batches(items, size)
 
     def neighbors(self, data: Sequence[Path], query: str, count: int) -> str:
         """For a text, the nearest images. For an image, the nearest captions, or else images."""
@@ -166,16 +178,12 @@ class Captioner(sp.Modality[CaptionSettings]):
 
     def state(self) -> State:
         return {
-            "featurizer": self.viewer.featurizer.state(),
+            "featurizer": self.encoder.featurizer.state(),
             "system": self.system.state(),
             "reranker": self.reranker.weights,
         }
 
     def restore(self, state: State) -> None:
-        self.viewer.featurizer.restore(state["featurizer"])
+        self.encoder.featurizer.restore(state["featurizer"])
         self._system = System.restore(state["system"], self.settings, self.device)
         self.reranker.restore(state["reranker"])
-
-
-def _batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]

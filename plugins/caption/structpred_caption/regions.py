@@ -12,6 +12,7 @@ import structpred as sp
 from structpred.backend import Device, namespace, to_numpy
 from structpred.threads import serial_blas
 
+from . import vision
 from .settings import CaptionSettings
 
 _WINDOW_SHARE = 3 / 16
@@ -28,6 +29,8 @@ class Region(NamedTuple):
 
 
 class Regions(Protocol):
+    """A way to cover an image with regions, which may overlap."""
+
     def pooling(self, grid: tuple[int, int]) -> NDArray[np.float32]:
         """[regions, patches]: each patch's share of each region."""
 
@@ -84,9 +87,9 @@ def _grid_pooling(across: int, grid: tuple[int, int]) -> NDArray[np.float32]:
 
 
 class TreeRegions:
-    """The nodes of a scene's parse tree that are largest and last longest before merging."""
+    """The `count` nodes of a `scene`'s tree that are largest and last longest before merging."""
 
-    def __init__(self, scene: Any, count: int) -> None:
+    def __init__(self, scene: vision.Scene, count: int) -> None:
         tree = scene.tree
         heights = np.concatenate([np.zeros(tree.n_leaves), tree.heights])
         lifetimes = np.where(tree.parents < 0, 1, heights[tree.parents] - heights)
@@ -121,8 +124,8 @@ class TreeRegions:
         return Region(_box(np.concatenate(lines)), outline)
 
 
-class View(NamedTuple):
-    """An image as the encoder saw it."""
+class EncodedImage(NamedTuple):
+    """An image's features, and where its regions lie."""
 
     regions: NDArray[Any]
     """[regions, width]"""
@@ -133,54 +136,58 @@ class View(NamedTuple):
 
 
 class Features(NamedTuple):
-    """The arrays of several views."""
+    """Those of several images: [images, regions, width] and [images, 2 * width], as float16."""
 
     regions: NDArray[Any]
     summaries: NDArray[Any]
 
     @classmethod
-    def of(cls, views: Sequence[View]) -> "Features":
-        regions = np.array([view.regions for view in views], np.float16)
-        return cls(regions, np.array([view.summary for view in views], np.float16))
+    def of(cls, images: Sequence[EncodedImage]) -> "Features":
+        """Stacks the arrays of `images`."""
+        regions = np.array([image.regions for image in images], np.float16)
+        return cls(regions, np.array([image.summary for image in images], np.float16))
 
     @classmethod
     def join(cls, parts: Sequence["Features"]) -> "Features":
+        """The images of all `parts`, in order."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def select(self, rows: Any) -> "Features":
+        """The images at `rows`, a slice or an array of indices."""
         return Features(self.regions[rows], self.summaries[rows])
 
 
-class Viewer:
-    """Runs the image encoder and pools its patches into regions."""
+class RegionEncoder:
+    """Runs the image encoder, and pools its patches into regions.
+
+    Args:
+        settings: They choose the featurizer and the regions.
+        device: Where the encoder runs.
+    """
 
     def __init__(self, settings: CaptionSettings, device: Device) -> None:
-        if settings.featurizer is None:
-            raise sp.StructpredError("no featurizer is chosen: use the preset `pretrained`")
-        self.featurizer: Any = settings.featurizer.model_copy(deep=True)
+        self.featurizer = vision.patch_featurizer(settings.featurizer)
         self._settings, self._device = settings, device
 
-    def look(self, items: Sequence[Any]) -> list[View]:
+    def encode(self, items: Sequence[object]) -> list[EncodedImage]:
+        """The features of each of the `items`, which are paths, PIL images or arrays."""
         graphs = self.featurizer.transform(items, self._device)
-        if not hasattr(graphs[0], "grid"):
-            raise sp.StructpredError("captions need a featurizer of patches, like image-patches")
+        if not isinstance(graphs[0], vision.Patches):
+            raise sp.StructpredError(vision.NOT_PATCHES)
         across, layouts = self._settings.grid, list[Regions]()
         if self._settings.regions == "tree":
-            layouts += (TreeRegions(scene, across**2) for scene in self._scenes.predict(items))
+            layouts += (TreeRegions(scene, across**2) for scene in self._parser.predict(items))
         else:
             layouts += (GridRegions(across, graph.size) for graph in graphs)
-        views = []
+        encoded = []
         with serial_blas():
             for graph, layout in zip(graphs, layouts, strict=True):
                 patches = graph.features
                 regions = namespace(patches).asarray(layout.pooling(graph.grid)) @ patches
                 summary = np.append(to_numpy(graph.summary), to_numpy(patches.mean(axis=0)))
-                views.append(View(to_numpy(regions), summary, layout, graph.size))
-        return views
+                encoded.append(EncodedImage(to_numpy(regions), summary, layout, graph.size))
+        return encoded
 
     @cached_property
-    def _scenes(self) -> Any:
-        model = sp.load(self._settings.scene_model, self._device)
-        if type(model) is not sp.registry.get("modality", "vision"):
-            raise sp.StructpredError(f"{self._settings.scene_model} is not a vision model")
-        return model
+    def _parser(self) -> vision.SceneParser:
+        return vision.load_scene_parser(self._settings.scene_model, self._device)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import structpred as sp
-from structpred.backend import Backend, Device, to_numpy
+from structpred.backend import Backend, Device, is_on_gpu, to_numpy
 from structpred.layers import Pass, Weights
 from structpred.storage import State
 
@@ -149,13 +149,21 @@ class System:
         return self.sentence_vectors(spoken.encode(sentences), spoken.words)
 
     def _run(self, stage: str) -> Pass:
+        if self.backend.name == "cuda" and not is_on_gpu(self.weights[stage].flat):
+            self.weights[stage] = self.weights[stage].to(self.backend)  # it was unpickled
         return Pass(self.backend, self.weights[stage])
 
     def _generating(self, generator: str, evidence: Evidence) -> tuple[Pass, Any, Any]:
         given = self.blackboard(evidence.hazards) if generator == "maxent" else evidence.summaries
         return self._run(generator), self.layers[generator], self.backend.put(given)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle may be opened where there is no GPU, so its weights are NumPy's."""
+        host = sp.get_backend("cpu")
+        return {**vars(self), "weights": {k: part.to(host) for k, part in self.weights.items()}}
+
     def state(self) -> State:
+        """All that was learned."""
         return {
             "schema": self.schema.state(),
             "weights": {name: part.state(np.float16) for name, part in self.weights.items()},

@@ -25,8 +25,13 @@ def caption_figures(
 ) -> dict[str, float]:
     """The figures of any program's captions. `familiarity` is each image's to a training set."""
     comparison = Comparison(captions, references)
+    if not comparison.has_cider():
+        sp.warn(
+            "CIDEr-D is undefined for one image, or for images that all have the same references: "
+            "it weighs each phrase by how few of the images have it"
+        )
     figures = {
-        "cider": float(comparison.cider().mean()),
+        "cider": float(comparison.cider().mean()) if comparison.has_cider() else np.nan,
         **{f"bleu{n}": score for n, score in enumerate(comparison.bleu().tolist(), start=1)},
         "rouge_l": float(comparison.rouge().mean()),
         "distinct": len(set(captions)) / len(captions),

@@ -51,9 +51,7 @@ class Comparison:
 
     def cider(self) -> Floats:
         """Each candidate's CIDEr-D. N-gram weights come from these references."""
-        owners = owners_of(self._references)
-        counts = self._ngrams.counts
-        frequencies = image_frequencies(counts[len(self._candidates) :], owners)
+        counts, frequencies = self._ngrams.counts, self._frequencies
         weighted = counts.copy()
         weighted.data *= np.log(len(self._sizes) / frequencies.clip(min=1))[counts.indices]
         norms = np.sqrt(self._ngrams.sum_by_order(weighted.power(2))).clip(min=1e-30)
@@ -64,6 +62,15 @@ class Comparison:
         pairs = cosines.mean(axis=1) * np.exp(-(gaps**2) / (2 * _CIDER_LENGTH_SIGMA**2))
         scores: Floats = 10 * np.add.reduceat(pairs, self._first_pairs) / self._pair_counts
         return scores
+
+    def has_cider(self) -> bool:
+        """Whether CIDEr-D is defined. It gives no weight to an n-gram that every image has."""
+        return bool(((self._frequencies > 0) & (self._frequencies < len(self._sizes))).any())
+
+    @cached_property
+    def _frequencies(self) -> NDArray[np.int64]:
+        references = self._ngrams.counts[len(self._candidates) :]
+        return image_frequencies(references, owners_of(self._references))
 
     def bleu(self, chosen: NDArray[np.int64] | None = None) -> Floats:
         """Corpus BLEU-1 to BLEU-4, of all candidates or of the chosen ones."""

@@ -43,22 +43,58 @@ class Memory:
     mean_length: float
 
     @classmethod
-    def of(cls, summaries: NDArray[Any], ids: Ids, owners: NDArray[Any], least: int) -> "Memory":
-        """`least` is the number of images that must share an n-gram for it to be kept."""
+    def of(
+        cls,
+        summaries: NDArray[Any],
+        ids: Ids,
+        owners: NDArray[Any],
+        least: int,
+        earlier: "Memory | None" = None,
+    ) -> "Memory":
+        """The memory of some images and their captions.
+
+        Args:
+            summaries: [images, width].
+            ids: [captions, places].
+            owners: [captions]: each one's image.
+            least: How many images must share an n-gram for it to be kept.
+            earlier: A memory to add these images to. Its n-grams keep their weights.
+        """
         ngrams = NgramCounts.of(ids)
         frequencies = image_frequencies(ngrams.counts, owners)
-        idf = np.log(len(summaries) / frequencies)
-        shared = np.flatnonzero(frequencies >= min(least, frequencies.max()))
+        idf = np.log((len(summaries) + (len(earlier.vectors) if earlier else 0)) / frequencies)
+        is_kept = frequencies >= min(least, frequencies.max())
+        if earlier:
+            columns, known = locate(earlier.keys, ngrams.keys)
+            idf, is_kept = np.where(known, earlier.idf[columns], idf), is_kept | known
+        shared = np.flatnonzero(is_kept)
         profiles = (group_means(owners, len(summaries)) @ ngrams.unit_weighted(idf))[:, shared]
         profiles.data = profiles.data.astype(np.float16).astype(np.float32)
         peaks = np.abs(summaries).max(axis=1, keepdims=True).clip(min=1e-6)
-        return cls(
+        memory = cls(
             np.rint(summaries * (127 / peaks)).astype(np.int8),
             np.unique(sentence_hashes(ids)),
             ngrams.keys[shared],
             idf[shared].astype(np.float16),
             profiles,
             float(lengths_of(ids).mean()),
+        )
+        return earlier._joined(memory) if earlier else memory
+
+    def _joined(self, other: "Memory") -> "Memory":
+        keys, firsts = np.unique(np.append(self.keys, other.keys), return_index=True)
+        sizes, profiles = [len(self.vectors), len(other.vectors)], []
+        for part, size in zip((self, other), sizes, strict=True):
+            columns = keys.searchsorted(part.keys)[part.profiles.indices]
+            entries = part.profiles.data, columns, part.profiles.indptr
+            profiles.append(sparse.csr_array(entries, (size, len(keys))))
+        return Memory(
+            np.vstack([self.vectors, other.vectors]),
+            np.union1d(self.sentences, other.sentences),
+            keys,
+            np.append(self.idf, other.idf)[firsts],
+            sparse.vstack(profiles, format="csr"),
+            float(np.average([self.mean_length, other.mean_length], weights=sizes)),
         )
 
     def familiarity(self, summaries: NDArray[Any]) -> NDArray[Any]:

@@ -95,7 +95,8 @@ def network_edges(graphs, correct, epochs=24, batch=4, label_weight=0.5):
         classes, targets, weights = answers[index]
         label_loss = nn.functional.cross_entropy(labels, classes, ignore_index=-1, reduction="none")
         edge_loss = nn.functional.binary_cross_entropy_with_logits(divisions, targets, weights)
-        return inputs[index][-1] @ label_loss * label_weight + edge_loss / weights.mean().clamp(1e-9)
+        label_loss = inputs[index][-1] @ label_loss
+        return label_weight * label_loss + edge_loss / weights.mean().clamp(1e-9)
 
     torch.manual_seed(0)
     scalers = [standardizer("features"), standardizer("edge_features")]

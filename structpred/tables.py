@@ -54,7 +54,7 @@ class Table:
 
 
 def heading(cell: str) -> str:
-    """A column's name in lower case, with `_` between its words: "File name" is `file_name`."""
+    """A header's `cell` in lower case, with `_` between its words: "File name" is `file_name`."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", cell).strip().casefold())
 
 
@@ -90,7 +90,7 @@ def read_table(
             return _table(source, _rows(texts, start, separators[0], source), bool(headers))
         if separators:
             break
-        titled = titled or bool(text.strip().strip(_SEPARATORS))
+        titled = titled or text.strip().strip(_SEPARATORS) not in ("", "sep=")  # Excel's hint
     return None
 
 

@@ -124,11 +124,11 @@ def test_flickr8k_lists_give_the_splits(tmp_path):
 def test_an_image_with_test_rows_is_not_trained_on(tmp_path, later):
     for name in ("a.jpg", "b.jpg"):
         (tmp_path / name).touch()
-    rows = f"a.jpg,seen,train\nb.jpg,one,train\n{later},unseen,test\nb.jpg,two,"
+    rows = f"a.jpg,seen,train\nb.jpg,one,train\n{later},unseen,test\nb.jpg,two,\nB.jpg,three,train"
     with pytest.warns(UserWarning, match="a.jpg, are in several splits"):
         examples = read_examples([written(tmp_path / "c.csv", f"image,text,split\n{rows}")], None)
     found = [(example.split, example.reference) for example in examples]
-    assert found == [("train", ["one", "two"]), ("test", ["unseen"])]
+    assert found == [("train", ["one", "two", "three"]), ("test", ["unseen"])]
 
 
 def test_results_find_their_images_in_subfolders(tmp_path):

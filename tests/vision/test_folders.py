@@ -77,6 +77,7 @@ def test_kinds_of_class_table(text):
     [
         ("sky\nground\n", "has class 2, which has no name"),
         ("", "names no class"),
+        ("1.0 sky\n2.0 ground", "line 1: .* whole numbers"),
         ("name,description\nsky,blue\nground,\nbox,", "line 1: .* could be a class or a header"),
         ("label\nsky\nground", "line 1: .* could be a class or a header"),
         ("code,name,color\n1,a,#000000\n2,b,#ffffff", "could count from 0, or .* 'code'"),
@@ -156,6 +157,7 @@ def test_copies_of_an_image_share_a_fingerprint(folder):
     "text",
     [
         "image,scene\n0.png,sea side\n1.png,city\n2.png,city",
+        "sep=,\n0.png,sea side\n1.png,city\n2.png,City.",
         "\ufeff0.png,sea side\r\n\r\n1.png , city\r\n2.png,City\r\n,\r\n",
         "My scenes\nScene;File\nsea side;0.PNG\ncity;1.PNG\ncity;2.PNG\n",
         'place\tname\tscene\nx\timages/0\t"sea side"\ny\timages\\1\tcity\nz\t./2\tcity',

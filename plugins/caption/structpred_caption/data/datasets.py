@@ -136,10 +136,12 @@ def read_examples(paths: Sequence[Path], images: Path | None) -> list[sp.Example
                 f"{path}: {len(missing):,} of its {len(files):,} images are missing, such as "
                 f"{missing[0]}; if they are elsewhere, give --set images=FOLDER"
             )
-        examples += [
-            sp.Example(Picture(file, entry.id), entry.captions, str(file), str(file), entry.split)
-            for entry, file in zip(entries, files, strict=True)
-        ]
+        merged: dict[Hashable, sp.Example] = {}  # a table may spell one file's name in two ways
+        for entry, file in zip(entries, files, strict=True):
+            key = file if entry.id == entry.file_name else entry.id, entry.split
+            example = sp.Example(Picture(file, entry.id), [], str(file), str(file), entry.split)
+            merged.setdefault(key, example).reference.extend(entry.captions)
+        examples += merged.values()
     # Two files, or two spellings of a name, may put one image in two splits.
     kept = leak_free([e.name for e in examples], [e.split for e in examples])
     return list(compress(examples, kept))

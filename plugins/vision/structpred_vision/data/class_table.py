@@ -37,6 +37,7 @@ _FORMS = [
     rf"{_NAME}{_GAP}{_COLOR}:*",  # CVAT's labelmap.txt ends each line with colons
     _NAME,
 ]
+_STRAY_NUMBER = re.compile(r"[,;|\t] *\d|^\d[\d.eE+-]*[,;|\t]|^\d+\.0+ ")
 _LONGEST_LINE = 300
 
 
@@ -122,7 +123,7 @@ def _listed(lines: Sequence[str], source: str) -> Iterator[_Entry]:
         text = re.sub(r'(?<![^\s,;|:])"([^"]*)"(?![^\s,;|:])', r"\1", text)
         found = next(filter(None, (re.fullmatch(form, text) for form in _FORMS)), None)
         parts = found.groupdict() if found else {}
-        if not parts or re.search(r"[,;|\t] *\d", parts.get("name", "")):
+        if not parts or _STRAY_NUMBER.search(parts.get("name", "")):
             raise StructpredError(f"{place}: {text!r} is no name, id or color of whole numbers")
         yield _Entry(place, parts.get("name", ""), parts.get("id"), parts.get("color"))
 

@@ -1,11 +1,12 @@
 """scenes.csv: the scene type of each image."""
 
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
 import structpred as sp
 from structpred.files import read_lines
-from structpred.tables import Table, read_table
+from structpred.tables import Table, heading, read_table
 from structpred_vision.images import IMAGE_SUFFIXES
 
 from .matching import name_key
@@ -38,20 +39,24 @@ def read_scene_table(path: Path, images: Collection[str]) -> dict[str, str]:
     keys = [_key(row.cells[image_column]) for row in table.rows]
     unlisted = known.difference(keys)
     types: dict[str, str] = {}
-    spellings: dict[str, str] = {}
-    for key, row in zip(keys, table.rows, strict=True):
+    written = [" ".join(row.cells[scene_column].split()) for row in table.rows]
+    spellings = {_folded(text): text for text, _ in reversed(Counter(written).most_common())}
+    for key, row, text in zip(keys, table.rows, written, strict=True):
         if key not in known and unlisted:
             raise sp.StructpredError(
                 f"{table.place(row)}: there is no image {row.cells[image_column]!r}, "
                 f"and no row for the image {min(unlisted)}"
             )
-        if key in known and (scene := " ".join(row.cells[scene_column].split())):
-            scene = spellings.setdefault(scene.casefold(), scene)
-            if types.setdefault(key, scene) != scene:
-                raise sp.StructpredError(f"{table.place(row)}: {key} is already {types[key]!r}")
+        scene = spellings[_folded(text)]
+        if key in known and scene and types.setdefault(key, scene) != scene:
+            raise sp.StructpredError(f"{table.place(row)}: {key} is already {types[key]!r}")
     if untyped := known - types.keys():
         sp.warn(f"{path} gives no scene type to {len(untyped):,} image(s), such as {min(untyped)}")
     return types
+
+
+def _folded(scene: str) -> str:
+    return heading(scene).rstrip(".")
 
 
 def _is_file_name(cell: str) -> bool:

@@ -13,7 +13,8 @@ _ORIENTED_BINS = 1 + 3 * loops.ORIENTATIONS
 _GRADIENT_STEPS = np.array([1, 4, 14], np.float32) ** 2
 _COHERENCE_STEPS = np.array([0.25, 0.5, 0.8], np.float32)
 _CHROMA_STEPS = [-24, -14, -8, -4, -1, 2, 5, 9, 15, 25]
-_COLOR_BINS = [*np.arange(256) // 22, *[*np.digitize(np.arange(-128, 128), _CHROMA_STEPS)] * 2]
+_CHROMA_BINS = np.digitize(np.arange(-128, 128), _CHROMA_STEPS)
+_COLOR_BINS = np.array([np.arange(256) // 22, _CHROMA_BINS, _CHROMA_BINS], np.uint8)
 _RING = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 
 # Local binary patterns with at most two changes around the ring get a bin each; the rest share 0.
@@ -31,7 +32,7 @@ class Level(NamedTuple):
 
     @classmethod
     def of(cls, gray: Image.Image) -> "Level":
-        padded = np.pad(np.asarray(gray), 1, "edge")
+        padded = _padded(np.asarray(gray), 1, 1)
         tall = padded[:-2] + 2 * padded[1:-1] + padded[2:]
         wide = padded[:, :-2] + 2 * padded[:, 1:-1] + padded[:, 2:]
         return cls(padded, (tall[:, 2:] - tall[:, :-2]) / 8, (wide[2:] - wide[:-2]) / 8)
@@ -43,22 +44,25 @@ class Pyramid:
     def __init__(self, picture: Image.Image) -> None:
         self.picture = picture
         self.colors = picture.convert("YCbCr")
+        self.halved = np.asarray(self.colors.reduce(2), np.float32)
         gray = self.colors.getchannel(0).convert("F")
         self.levels = [Level.of(gray.reduce(reduction)) for reduction in REDUCTIONS]
 
 
 def color_moments(pyramid: Pyramid, segments: NDArray[Any]) -> Floats:
     """The mean, then the spread, of Y, Cb, Cr, and of Cb and Cr relative to brightness."""
-    y, cb, cr = (np.asarray(band, np.float32) for band in pyramid.colors.reduce(2).split())
+    y, cb, cr = pyramid.halved.transpose(2, 0, 1)
     cb, cr = cb - 128, cr - 128
-    planes = [y / 64 - 2, cb / 64, cr / 64, cb / (y + 20), cr / (y + 20)]
-    mean, square = np.hsplit(means(segments, np.dstack(planes + [p * p for p in planes])), 2)
+    planes = np.array([y / 64 - 2, cb / 64, cr / 64, cb / (y + 20), cr / (y + 20)])
+    powers = np.concatenate([planes, planes * planes]).transpose(1, 2, 0)
+    mean, square = np.hsplit(means(segments, powers), 2)
     return np.hstack([mean, np.maximum(square - mean * mean, 0) ** 0.25])
 
 
 def color_histograms(pyramid: Pyramid, segments: NDArray[Any]) -> Floats:
-    bands = pyramid.colors.point(_COLOR_BINS).split()
-    return np.hstack([histograms(segments, np.asarray(band), 12) for band in bands])
+    """Each region's shares of 12 bins of Y, then of Cb, then of Cr."""
+    bands = zip(_COLOR_BINS, pyramid.colors.split(), strict=True)
+    return np.hstack([histograms(segments, bins.take(np.asarray(b)), 12) for bins, b in bands])
 
 
 def gradient_histograms(level: Level, segments: NDArray[Any]) -> Floats:
@@ -91,12 +95,18 @@ def line_histograms(level: Level, segments: NDArray[Any]) -> Floats:
 
 def _window_mean(values: Floats) -> Floats:
     """The mean of 8 x 8 pixels, at every second pixel."""
-    halved = np.pad(np.asarray(Image.fromarray(values).reduce(2)), (2, 1), "edge")
+    halved = _padded(np.asarray(Image.fromarray(values).reduce(2)), 2, 1)
     halved = halved[1:] + halved[:-1]
     halved = halved[2:] + halved[:-2]
     halved = halved[:, 1:] + halved[:, :-1]
     mean: Floats = (halved[:, 2:] + halved[:, :-2]) / 16
     return mean
+
+
+def _padded(values: Floats, before: int, after: int) -> Floats:
+    """With its border repeated. For small maps, `numpy.pad` takes longer than the work."""
+    values = np.concatenate([values[:1]] * before + [values] + [values[-1:]] * after)
+    return np.hstack([values[:, :1]] * before + [values] + [values[:, -1:]] * after)
 
 
 def _oriented(segments: NDArray[Any], x: Floats, y: Floats, strength: Floats, steps: Any) -> Floats:

@@ -1,13 +1,15 @@
 """The features of regions and of the boundaries between them."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from structpred_vision.regions import Floats, RegionGraph, bounding_boxes, histograms, means
+from structpred_vision.regions.adjacency import add_rows
 from structpred_vision.regions.loops import ORIENTATIONS
 
 from . import appearance
@@ -17,10 +19,17 @@ from .textons import texton_responses
 _BANDS = 24
 
 
-def describe(
-    pyramid: Pyramid, graph: RegionGraph, filters: Floats, scales: int
-) -> tuple[Floats, Floats]:
-    """The features of each region and of each edge, with texture at so many scales."""
+class Description(NamedTuple):
+    """What is known of a picture's regions."""
+
+    regions: Floats  # [regions, features]
+    edges: Floats  # [edges, features]
+    gist: NDArray[Any]  # [regions, 9]: brightness, hue (2), spread, texture (4) and log size
+    looks: list[Floats]  # the roots of histograms, [regions, bins] each: colors, then textures
+
+
+def describe(pyramid: Pyramid, graph: RegionGraph, filters: Floats, scales: int) -> Description:
+    """Describe a picture's regions, with the texton `filters` if any, and so many `scales`."""
     segments, levels = graph.segments, pyramid.levels
     moments = appearance.color_moments(pyramid, segments)
     gradients = [appearance.gradient_histograms(level, segments) for level in levels]
@@ -54,11 +63,17 @@ def describe(
             *_outline(graph),
         ]
     )
-    return regions.astype(np.float32), edges.astype(np.float32)
+    return Description(regions.astype(np.float32), edges.astype(np.float32), gist, looks)
 
 
 def _centers(length: int) -> NDArray[Any]:
     return (np.arange(length, dtype=np.float32) + 0.5) / length
+
+
+@lru_cache(4)
+def _coordinates(height: int, width: int) -> Floats:
+    x, y = np.meshgrid(_centers(width), _centers(height))
+    return np.dstack([x, y, x * x, y * y, x * y])
 
 
 def _bands(segments: NDArray[Any], axis: int) -> Floats:
@@ -69,8 +84,7 @@ def _bands(segments: NDArray[Any], axis: int) -> Floats:
 def _shape(graph: RegionGraph, rows: Floats) -> NDArray[Any]:
     # A large segment map of the user's own needs no coordinates as fine as itself.
     height, width = np.minimum(graph.segments.shape, 512)
-    x, y = np.meshgrid(_centers(width), _centers(height))
-    x, y, xx, yy, xy = means(graph.segments, np.dstack([x, y, x * x, y * y, x * y])).T
+    x, y, xx, yy, xy = means(graph.segments, _coordinates(height, width)).T
     spread = np.sqrt(np.maximum([xx - x * x, yy - y * y], 0)).T
     boxes = bounding_boxes(graph.segments)
     left, top, right, bottom = boxes.T
@@ -105,10 +119,10 @@ def _in_line(
     band = (rows @ np.arange(_BANDS)).round().astype(int)
     own = columns[:, :, None] * weighted[:, None]
     cells = np.zeros((_BANDS, *own.shape[1:]))
-    np.add.at(cells, band, own)
+    add_rows(band, own.reshape(len(own), -1), cells.reshape(_BANDS, -1))
     over = np.cumsum(cells, axis=0) - cells
     under = cells.sum(axis=0) - over - cells
-    stacked = [np.einsum("rc,rcv->rv", columns, side[band]) for side in (over, under)]
+    stacked = [(columns[:, None] @ side[band])[:, 0] for side in (over, under)]
     return [_mean(sums, values) for sums in (rows @ (rows.T @ weighted), *stacked)]
 
 
@@ -121,18 +135,20 @@ def _mean(sums: NDArray[Any], fallback: NDArray[Any]) -> NDArray[Any]:
 def _at_crossings(graph: RegionGraph, shape: Sequence[int]) -> NDArray[Any]:
     """The two cells of each crossing, as flat indices into a map of another shape."""
     height, width = graph.segments.shape
-    y, x = np.divmod(graph.crossings, width)
-    cells: NDArray[Any] = (y * shape[0] // height) * shape[1] + x * shape[1] // width
+    y, x = graph.crossing_places
+    rows, columns = np.arange(height) * shape[0] // height, np.arange(width) * shape[1] // width
+    cells: NDArray[Any] = (rows * shape[1]).take(y) + columns.take(x)
     return cells
 
 
 def _contrast(pyramid: Pyramid, graph: RegionGraph) -> list[NDArray[Any]]:
     """How strong the step across each boundary is, and how evenly strong."""
-    colors = np.asarray(pyramid.colors.reduce(2), np.float32)
-    first, second = colors.reshape(-1, 3)[_at_crossings(graph, colors.shape)]
-    step = np.sqrt(np.abs(second - first))
+    colors = pyramid.halved
+    first, second = colors.reshape(-1, 3).take(_at_crossings(graph, colors.shape), axis=0)
+    change = (second - first).T.copy()
+    step = np.sqrt(np.abs(change))
     upright = graph.crossing_axes == 0
-    values = [*step.T, step.sum(axis=1) < 3, upright * np.tanh((second - first)[:, 0] / 20)]
+    values = [*step, step.sum(axis=0) < 3, upright * np.tanh(change[0] / 20)]
     for level in pyramid.levels:
         cells = _at_crossings(graph, level.dx.shape)
         dx, dy = level.dx.take(cells).sum(axis=0), level.dy.take(cells).sum(axis=0)
@@ -143,9 +159,8 @@ def _contrast(pyramid: Pyramid, graph: RegionGraph) -> list[NDArray[Any]]:
 
 def _outline(graph: RegionGraph) -> list[NDArray[Any]]:
     """The length, place, direction and straightness of each boundary."""
-    height, width = graph.segments.shape
-    unit = np.sqrt(graph.segments.size)
-    y, x = np.array(np.divmod(graph.crossings[0], width)) / unit
+    height, unit = len(graph.segments), np.sqrt(graph.segments.size)
+    y, x = graph.crossing_places[:, 0] / unit
     x, y, xx, yy, xy = (graph.along_boundaries(value) for value in (x, y, x * x, y * y, x * y))
     xx, yy, xy = xx - x * x, yy - y * y, xy - x * y
     gap = np.hypot(xx - yy, 2 * xy)

@@ -97,17 +97,23 @@ class RegionFeatures(sp.Featurizer):
     def _graph(self, photo: Photo, boosters: list[int]) -> SceneGraph:
         picture, size = photo.read(self.working_pixels)
         if self.superpixels == "given" or photo.segments is not None:
-            segments = renumber(read_segments(photo, size))
-            if segments.max() >= MAX_SEGMENTS:
-                raise sp.StructpredError(f"{photo} can have {MAX_SEGMENTS:,} segments at most")
+            segments = given_segments(photo, size)
         else:
             segments = find_superpixels(picture, self.superpixels, self.leaves)
         regions, pyramid = RegionGraph(segments), Pyramid(picture)
-        features, edge_features = describe(pyramid, regions, self._filters, self.texture_scales)
+        features, edge_features, *_ = describe(pyramid, regions, self._filters, self.texture_scales)
         if self._boosters:
             scores = self._boosters.scores(pyramid, regions.segments, boosters)
             features = np.hstack([features, scores])
         return SceneGraph(regions, features, edge_features, size)
+
+
+def given_segments(photo: Photo, size: Size) -> NDArray[np.int32]:
+    """The photo's own segment map, numbered from 0. `size` is the upright photo's."""
+    segments = renumber(read_segments(photo, size))
+    if segments.max() >= MAX_SEGMENTS:
+        raise sp.StructpredError(f"{photo} can have {MAX_SEGMENTS:,} segments at most")
+    return segments
 
 
 def _halves(examples: Sequence[sp.Example]) -> list[int]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from pydantic import Field
 
@@ -28,7 +29,7 @@ class PatchGraph(sp.Graph):
 
     def __init__(self, patches: Any, summary: Any, size: Size) -> None:
         rows, columns, _ = patches.shape
-        edges = RegionGraph(np.arange(rows * columns).reshape(rows, columns)).edges
+        edges = RegionGraph(patch_numbers(patches)).edges
         super().__init__(patches.reshape(rows * columns, -1), edges)
         self.grid: tuple[int, int] = rows, columns
         self.summary = summary  # the whole image's vector
@@ -48,7 +49,7 @@ class EncodedImages(sp.EncoderFeaturizer):
     def _read(self, item: Any) -> tuple[Image.Image, Size]:
         return Photo.of(item).read(max(_READ_PIXELS, 2 * self.resolution**2))
 
-    def _encode(self, items: Sequence[Any], device: Device) -> Iterator[tuple[Any, Any, Size]]:
+    def encoded(self, items: Sequence[Any], device: Device) -> Iterator[tuple[Any, Any, Size]]:
         """For each item, its [rows, columns, width] patches, its summary and its size."""
         backend = sp.get_backend(device)
         encoder = self.load_encoder(device)
@@ -94,11 +95,30 @@ def _as_grids(states: Any) -> tuple[Any, Any]:
     return states[:, -side * side :].reshape(images, side, side, width), summaries
 
 
+def patch_numbers(patches: Any) -> NDArray[Any]:
+    """A [rows, columns] map of the numbers of [rows, columns, width] patches."""
+    rows, columns, _ = patches.shape
+    return np.arange(rows * columns).reshape(rows, columns)
+
+
+def pool_patches(segments: NDArray[Any], patches: Any, numbers: NDArray[Any], xp: Any = np) -> Any:
+    """Each segment's mean of the patches that it covers, as [segments, width].
+
+    Args:
+        segments: A map of a picture's segments.
+        patches: [rows, columns, width], an array of the module `xp`.
+        numbers: A map of the same picture, of any size, that says which patch lies where.
+        xp: NumPy or CuPy.
+    """
+    vectors = patches.reshape(-1, patches.shape[2])
+    return xp.asarray(histograms(segments, numbers, len(vectors))) @ vectors
+
+
 class ImagePatches(EncodedImages):
     """An image as the grid of its encoder's patches, with no superpixels."""
 
     def transform(self, items: Sequence[Any], device: Device = "auto") -> list[PatchGraph]:
-        return [PatchGraph(*encoded) for encoded in self._encode(items, device)]
+        return [PatchGraph(*encoded) for encoded in self.encoded(items, device)]
 
 
 class PretrainedRegionFeatures(EncodedImages, RegionFeatures):
@@ -111,10 +131,7 @@ class PretrainedRegionFeatures(EncodedImages, RegionFeatures):
     ) -> list[SceneGraph]:
         self.load_encoder(device)  # a wrong name fails at once
         graphs, xp = super()._graphs(photos, boosters, device), sp.get_backend(device).xp
-        for graph, (patches, _, _) in zip(graphs, self._encode(photos, device), strict=True):
-            rows, columns, width = patches.shape
-            numbers = np.arange(rows * columns).reshape(rows, columns)
-            shares = xp.asarray(histograms(graph.segments, numbers, numbers.size))
-            pooled = shares @ patches.reshape(-1, width)
+        for graph, (patches, _, _) in zip(graphs, self.encoded(photos, device), strict=True):
+            pooled = pool_patches(graph.segments, patches, patch_numbers(patches), xp)
             graph.features = xp.hstack([xp.asarray(graph.features), pooled])
         return graphs

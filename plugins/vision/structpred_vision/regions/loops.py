@@ -7,6 +7,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from structpred.backend import cache_on_disk
+
 F = TypeVar("F", bound=Callable[..., Any])
 Array = NDArray[Any]
 Pairs = tuple[Array, Array]  # the rows, and the columns, that match in two maps of one picture
@@ -18,12 +20,8 @@ _COSINES, _SINES = np.cos(_BORDERS).astype(np.float32), np.sin(_BORDERS).astype(
 
 
 def compiled(function: F) -> F:
-    options: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy"}
-    try:
-        loop: F = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # nowhere to keep the cache
-        loop = numba.njit(**options)(function)
-    return loop
+    """`function` as machine code that is kept on disk and releases the GIL."""
+    return cache_on_disk(numba.njit(nogil=True, fastmath=True, error_model="numpy")(function))
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""Oversegmentation by scikit-image."""
+"""Oversegmentation of pictures."""
 
 from typing import Any, Literal, TypeAlias
 
@@ -6,18 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-Method: TypeAlias = Literal["felzenszwalb", "slic", "quickshift"]
+from .ward import ward_superpixels
+
+Method: TypeAlias = Literal["felzenszwalb", "slic", "quickshift", "ward"]
 
 # At half the width and height superpixels fit the classes as well, in a fifth of the time.
 _HALVED_ABOVE = 40_000
+_WARD_WEIGHTS = np.array([1, 4, 4], np.float32)[:, None, None]  # hue tells more than shading
 
 
 def find_superpixels(picture: Image.Image, method: Method, count: int) -> NDArray[Any]:
     """A map of roughly `count` superpixels, at the picture's size or half of it."""
-    from skimage import segmentation
-
     if picture.width * picture.height > _HALVED_ABOVE:
         picture = picture.reduce(2)
+    if method == "ward":
+        bands = np.asarray(picture.convert("YCbCr")).transpose(2, 0, 1)
+        return ward_superpixels(bands * _WARD_WEIGHTS, count)
+    from skimage import segmentation
+
     area = picture.width * picture.height / count
     labels: NDArray[Any]
     if method == "slic" and min(picture.size) > 3:

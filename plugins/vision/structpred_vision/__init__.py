@@ -1,4 +1,4 @@
-"""Parse, label, classify and search scenes."""
+"""Parse, label and search scenes, and segment photos and volumes into objects."""
 
 from pathlib import Path
 
@@ -7,16 +7,22 @@ from structpred import hookimpl
 
 @hookimpl
 def structpred_modalities() -> dict[str, str]:
-    return {"vision": "structpred_vision.modality:Vision"}
+    return {
+        "vision": "structpred_vision.modality:Vision",
+        "segmentation": "structpred_vision.segmentation.modality:Segmenter",
+    }
 
 
 @hookimpl
 def structpred_featurizers() -> dict[str, str]:
-    features = "structpred_vision.features"
+    features, segmentation = "structpred_vision.features", "structpred_vision.segmentation"
     return {
         "image-regions": f"{features}.featurizers:RegionFeatures",
         "image-regions-pretrained": f"{features}.pretrained:PretrainedRegionFeatures",
         "image-patches": f"{features}.pretrained:ImagePatches",
+        "photo": f"{segmentation}.photos.featurizer:PhotoFeatures",
+        "photo-pretrained": f"{segmentation}.photos.pretrained:PretrainedPhotoFeatures",
+        "voxels": f"{segmentation}.voxels.featurizer:VoxelFeatures",
     }
 
 

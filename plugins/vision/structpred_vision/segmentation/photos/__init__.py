@@ -1,0 +1,1 @@
+"""Photos: superpixels at a reduced size, with their color and texture."""

@@ -1,0 +1,1 @@
+"""Images, volumes and label maps as people store them."""

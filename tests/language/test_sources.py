@@ -50,6 +50,7 @@ def pipe():
         ("((laughs)) No.", [["(", "(", "laughs", ")", ")", "No", "."]]),
         ("((laughs loudly))", [["(", "(", "laughs", "loudly", ")", ")"]]),
         ("(He left (as ever))", [["(", "He", "left", "(", "as", "ever", ")", ")"]]),
+        ("Hi\n\n(a (b c))", [["Hi"], ["(", "a", "(", "b", "c", ")", ")"]]),
         ("# open it\n", [["#", "open", "it"]]),
     ],
 )
@@ -64,6 +65,13 @@ def test_a_file_a_gzipped_file_and_a_pipe_are_read_alike(parser, tmp_path, pipe,
 def test_prose_that_quotes_a_tree_is_prose(parser, tmp_path):
     (tmp_path / "in").write_text(f"See this.\n(S (A b))\n\n{'It is a small tree. ' * 3}")
     assert words(parser, paths=[tmp_path])[0] == ["See", "this", "."]
+
+
+@pytest.mark.parametrize(("first", "lines"), [("It is a tree.", False), ("a title", True)])
+def test_a_title_that_may_be_a_sentence_is_not_dropped(parser, tmp_path, first, lines):
+    (tmp_path / "in").write_text(f"{first}\n{TREES}")
+    with pytest.raises(sp.StructpredError, match="input_format=treebank or input_format=text"):
+        words(parser, paths=[tmp_path], lines=lines)
 
 
 def test_a_setting_overrules_what_a_file_looks_like(model_file, tmp_path):

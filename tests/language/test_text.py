@@ -93,6 +93,7 @@ def test_sentence_splitting():
     ("text", "count"),
     [
         ('"Why?" she asked.', 1),
+        ("“Why? ” she asked.", 1),
         ("1. Open the door.", 1),
         ("It is No.\n5 in Fig. 2.", 1),
         ("Ask Mr. The about it.", 1),

@@ -135,6 +135,12 @@ def test_trees_without_tags():
         assert (tree.tags, tree.phrases) == (["", ""], [(0, 2, "S"), (0, 1, "NP"), (1, 2, "VP")])
 
 
+def test_traces_in_trees_without_tags():
+    assert read("(S (NP-SBJ *) (VP say (SBAR 0 (S (NP 0 cats) cost $ 5 *U*))))") == [
+        "(TOP (S (VP say (SBAR (S (NP 0 cats) cost $ 5)))))"
+    ]
+
+
 def test_a_few_words_without_tags_are_refused_until_a_setting_decides():
     text = "(S (NP (N New York)) (VP (V sleeps)))"
     with pytest.raises(StructpredError, match=r"'New' has no tag.*tagged=false.*tagged=true"):

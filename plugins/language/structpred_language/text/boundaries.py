@@ -16,7 +16,7 @@ _EMOJI = "[\U0001f000-\U0001faff\u2600-\u27bf\u2b50\ufe0f\u200d]"
 # What trails a final mark and still belongs to its sentence: quotes, footnotes and smileys.
 _POSSIBLE_END = re.compile(
     rf"(?P<marks>[.?!…](?<![.?!…].)[.?!…]*+)"
-    rf"(?P<closers>(?:[{re.escape(CLOSERS)}]| ?\[\d+\])*+)"
+    rf"(?P<closers>(?:[{re.escape(CLOSERS)}]|[ \xa0]?(?:[\u201d»]|\[\d+\]))*+)"
     rf"(?:[ \xa0]?(?:{_EMOJI}|{EMOTICON}))*+"
     rf"(?={SPACE}++(?P<next>\S{{1,40}}))"
 )

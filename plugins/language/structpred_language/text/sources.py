@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Literal, TextIO, TypeAlias
+from typing import Any, Literal, TextIO, TypeAlias
 
 import structpred as sp
 from structpred.files import find_files, read_lines, stream_lines
@@ -18,7 +18,7 @@ from .tokenizer import Tokenizer
 
 InputFormat: TypeAlias = Literal["auto", "text", "treebank", "conllu"]
 
-# So far only comments, or a bracket that is still open: more lines will tell what this is.
+_SENTENCE_END = re.compile(r"[.?!]\W*$", re.MULTILINE)
 _COMMENTS = re.compile(rf"(?:\s|{treebank.REMARK}\n)*+")
 
 
@@ -77,7 +77,8 @@ class SentenceReader:
 
     def _read_stream(self, stream: TextIO, name: str, chosen: InputFormat) -> Iterator[sp.Item]:
         # The writer may wait for an answer, so only the lines that have arrived can be looked at.
-        arrived = None if stream.seekable() else stream.buffer.peek().count(b"\n")  # type: ignore[attr-defined]
+        buffer: Any = None if stream.seekable() and not stream.isatty() else stream.buffer
+        arrived = buffer and buffer.peek().count(b"\n")
         return self._read(stream_lines(stream, name, self._line_limit), name, chosen, arrived)
 
     def _read(
@@ -86,7 +87,7 @@ class SentenceReader:
         if chosen == "auto":
             rest = iter(lines)
             first = self._first_lines(rest, arrived)
-            chosen, lines = _format_of("".join(first)), chain(first, rest)
+            chosen, lines = self._format_of("".join(first), name), chain(first, rest)
         if chosen == "conllu":
             return read_conllu(lines, name)
         if chosen == "treebank":
@@ -109,13 +110,19 @@ class SentenceReader:
                 break
         return first
 
-
-def _format_of(head: str) -> InputFormat:
-    if looks_like_conllu(head):
-        return "conllu"
-    return "treebank" if treebank.looks_like_trees(head) else "text"
+    def _format_of(self, head: str, name: str) -> InputFormat:
+        if looks_like_conllu(head):
+            return "conllu"
+        title = treebank.title_before_trees(head)
+        if title and (self._by_line or _SENTENCE_END.search(title)):
+            raise sp.StructpredError(
+                f"{name} may be trees under a title, or text that ends in brackets: "
+                "set input_format=treebank or input_format=text"
+            )
+        return "text" if title is None else "treebank"
 
 
 def _is_undecided(head: str) -> bool:
+    """Whether there are only comments so far, or a bracket that is still open."""
     rest = _COMMENTS.sub("", head, count=1)
     return not rest or (rest[0] == "(" and rest.count("(") > rest.count(")"))

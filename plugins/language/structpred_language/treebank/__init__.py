@@ -1,7 +1,7 @@
 """Reads Penn bracket files as they are published."""
 
 from .conventions import Conventions, category
-from .files import HEAD, has_treebank_suffix, looks_like_trees, read_treebank
+from .files import HEAD, has_treebank_suffix, read_treebank, title_before_trees
 from .reader import REMARK, parse_brackets
 
 __all__ = [
@@ -10,7 +10,7 @@ __all__ = [
     "Conventions",
     "category",
     "has_treebank_suffix",
-    "looks_like_trees",
     "parse_brackets",
     "read_treebank",
+    "title_before_trees",
 ]

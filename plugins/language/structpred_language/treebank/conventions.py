@@ -12,7 +12,9 @@ from ..brackets import ROOT, Bracketing
 _FUNCTION_TAGS = re.compile(r"(?<=[^-=])[-=].*")
 _INDICES = re.compile(r"(?<=[^-=])[-=]\d+(?=[-=]|$)")
 
-_BARE_TRACE = re.compile(r"\*(?:T|ICH|EXP|RNR|PPA|PRO|CL|pro|con|exp|arb|\?)\*|\*(?:\w+\*)?-\d+")
+_BARE_TRACE = re.compile(
+    r"\*(?:T|ICH|EXP|RNR|PPA|NOT|U|PRO|CL|pro|con|exp|arb|\?)\*|\*(?:\w+\*)?-\d+"
+)
 # A bare "*" or "0" may be a real word, so its label decides.
 _NULLABLE = re.compile(r"(?:C|(?:WH?)?(?:N|P|Q|ADJ|ADV)P)(?:[-=].*)?")
 # The historical corpora, known by their ID nodes, also mark elided verbs and prepositions so.

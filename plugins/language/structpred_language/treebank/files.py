@@ -16,9 +16,9 @@ HEAD = 8192
 """The number of characters by which a text is known as a treebank."""
 
 _SUFFIXES = (".mrg", ".psd", ".ptb", ".penn", ".parse", ".tree", ".trees")
-_REMARK_LINE = re.compile(rf"^\s*{REMARK}", re.MULTILINE)
-_TITLE = re.compile(rf"(?:\s*+(?=.{{,200}}\n){TITLE_LINE}){{,5}}+\s*+(?=\()")
-_NESTED_LABELS = re.compile(r"\(\s*+[^\s()]++\s*+\(\s*+[^\s()]++\s++[^\s)]")
+_REMARK_LINE = re.compile(rf"^[ \t]*{REMARK}", re.MULTILINE)
+_TITLE = re.compile(rf"(?:\s*+(?=.{{,200}}\n){TITLE_LINE}){{,20}}+\s*+(?=\()")
+_NESTED_LABELS = re.compile(r"\(\s*+[^\s()]++\s*+\(\s*+([^\s()]++)\s++[^\s)]")
 _DOCUMENTATION = re.compile(r"readme.*|.*\.md|.*~", re.IGNORECASE)  # its trees are no data
 
 
@@ -49,17 +49,21 @@ def has_treebank_suffix(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
 
 
-def looks_like_trees(head: str) -> bool:
-    """Whether a text that begins with `head` is, after a short title, mostly inside brackets."""
+def title_before_trees(head: str) -> str | None:
+    """If a text that begins with `head` is mostly trees, its title or ""; otherwise None."""
     head = _REMARK_LINE.sub("", head[: 2 * HEAD])
     title = _TITLE.match(head)
-    if not title or not _NESTED_LABELS.search(head, title.end()):
-        return False
+    labels = title and _NESTED_LABELS.search(head, title.end())
+    if not title or not labels:
+        return None
+    rest = head[title.end() :]
+    if labels[1].islower() and rest.count("(") < 3:
+        return None  # (Applause (loud and long))
     depth = lead = 0
-    for piece in re.findall(r"[()]|[^\s()]+", head[title.end() :]):
+    for piece in re.findall(r"[()]|[^\s()]+", rest):
         depth = max(depth + (piece == "(") - (piece == ")"), 0)
         lead += len(piece) if depth else -len(piece)
-    return lead > 0
+    return title[0].strip() if lead > 0 else None
 
 
 def _is_treebank(path: Path) -> bool:
@@ -74,4 +78,4 @@ def _is_treebank(path: Path) -> bool:
                 head += line
     except StructpredError:
         pass  # it is not text; if it began with trees, reading it will say where
-    return looks_like_trees(head)
+    return title_before_trees(head) is not None

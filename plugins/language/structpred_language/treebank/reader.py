@@ -152,7 +152,9 @@ class _Reader:
                 else:
                     phrases[index] = (first, len(words), self.shorten(label))
             elif label is None:
-                if not is_trace("", token[0], self.historical):
+                first, _, parent = phrases[opened[-1]]
+                opens_clause = first == len(words) and parent.startswith("SBAR")
+                if not is_trace("C" if opens_clause else "", token[0], self.historical):
                     self.untagged[len(words)] = token.start()
                     words.append(token[0])
                     tags.append("")

@@ -6,9 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from structpred.derivation import Derivation, Search
+from structpred.registry.settings import Changeable
 from structpred_kernels.records import Graphs, Hierarchy
 
 from .base import Decoder
+from .parts import merge_in_parts
 
 _USUAL_PAIRS = 12
 _MOST_SPARE_BYTES = 1 << 30
@@ -17,13 +19,18 @@ _MOST_SPARE_BYTES = 1 << 30
 class Greedy(Decoder):
     """Merges the best pair of neighbors until one region is left (the paper's section 4.2).
 
-    A region with more than `exact_degree` neighbors has all its pairs rescored only each time
-    it grows by an eighth, so that a huge boundary does not take quadratic time.
+    Attributes:
+        exact_degree: A region with more neighbors has all its pairs rescored only each time it
+            grows by an eighth, so that a huge boundary does not take quadratic time.
+        exact_leaves: On the CPU, a graph with more leaves is predicted in parts, on all cores.
+            Two regions then merge when each is the other's best, without waiting for better
+            pairs far away.
     """
 
     pools_regions: ClassVar[bool] = True
 
-    exact_degree: Annotated[int, Field(ge=0, lt=2**31)] = 64
+    exact_degree: Changeable[Annotated[int, Field(ge=0, lt=2**31)]] = 64
+    exact_leaves: Changeable[Annotated[int, Field(ge=0)]] = 30_000
 
     def decode(self, search: Search, cost: float = 0.0) -> Derivation:
         backend, batch, start = search.backend, search.batch, search.activations
@@ -43,6 +50,9 @@ class Greedy(Decoder):
             pair_room=_pair_room(search),
         )
         merges, none = search.empty_merges(), backend.ints(0)
+        if batch.n_leaves > self.exact_leaves and self._suits_parts(search):
+            merge_in_parts(search, graphs, merges, self.exact_leaves)
+            return Derivation(merges, search.empty_pairs(none, 0), None, search)
         correct = search.reference.hierarchy if search.reference else Hierarchy(none, none, none)
         pairs = backend.kernels.greedy(search.network, graphs, correct, merges, search.empty_pairs)
         if not search.recording:
@@ -50,6 +60,12 @@ class Greedy(Decoder):
         # Each tree's first pairs are its edges, in order.
         shift = (pairs.offsets - batch.edge_offsets)[batch.tree_of_leaf[batch.edges[:, 0]]]
         return Derivation(merges, pairs, xp.arange(len(batch.edges)) + shift, search)
+
+    def _suits_parts(self, search: Search) -> bool:
+        batch, is_predicting = search.batch, search.reference is None and not search.recording
+        if search.backend.name != "cpu" or batch.is_chain or not is_predicting:
+            return False
+        return bool(np.diff(batch.leaf_offsets).max() > self.exact_leaves)
 
 
 def _pair_room(search: Search) -> int:

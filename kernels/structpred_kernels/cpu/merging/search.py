@@ -20,9 +20,10 @@ class Border(NamedTuple):
 
     perimeters: Floats  # of the regions around the part, which are its last leaves
     floor: np.float32  # the search ends at a score below this
+    is_whole: int = 0  # whether this is all of the graph, so that its components are joined
 
 
-_NO_BORDER = Border(np.empty(0, np.float32), np.float32(-np.inf))
+NO_BORDER = Border(np.empty(0, np.float32), np.float32(-np.inf), is_whole=1)
 
 
 @subroutine
@@ -173,12 +174,21 @@ def _search(
             slot = leaves - len(border.perimeters) + i
             regions.perimeter[slot], regions.waiting[slot] = border.perimeters[i], 1
         merge, pair = _merge_all(
-            weights, graphs, reference, border, regions, links, merges, pairs, first_leaf - tree, pair
+            weights,
+            graphs,
+            reference,
+            border,
+            regions,
+            links,
+            merges,
+            pairs,
+            first_leaf - tree,
+            pair,
         )
         pairs.offsets[tree + 1] = pair
-        is_whole = len(border.perimeters) == 0 and border.floor == -np.inf
-        if is_whole and merge < first_leaf + leaves - tree - 1:
+        if border.is_whole and merge < first_leaf + leaves - tree - 1:
             _join_components(regions, merges, first_leaf, merge)
+            merge = first_leaf + leaves - tree - 1
     return merge
 
 
@@ -205,13 +215,13 @@ def greedy(
     offsets = np.empty(len(graphs.leaf_offsets), np.int32)
     room = graphs.pair_room * (len(graphs.sizes) + len(graphs.edges))
     pairs = empty_pairs(offsets, room) if room else _NO_PAIRS._replace(offsets=offsets)
-    _search(network, graphs, reference, _NO_BORDER, merges, pairs)
+    _search(network, graphs, reference, NO_BORDER, merges, pairs)
     if not graphs.recording:
         return pairs
     count = int(offsets[-1])
     if count > room:
         pairs = empty_pairs(offsets, count)
-        _search(network, graphs, reference, _NO_BORDER, merges, pairs)
+        _search(network, graphs, reference, NO_BORDER, merges, pairs)
     return Pairs(offsets, *(values[:count] for values in pairs[1:]))
 
 

@@ -98,15 +98,18 @@ class Model(Parameters):
         if pretraining and earlier is None:
             stages = {"pre-training": schema.updated(**pretraining), **stages}
         for title, stage in stages.items():
+            trainer = stage.settings.trainer
+            if earlier is not None and not fitting.is_same_task(earlier.schema, correct):
+                trainer = trainer.updated(dict(trainer))  # as if all were chosen: no gentleness
             weights = minimize(
                 stage.network.objective,
                 shards,
                 weights,
-                stage.settings.trainer,
+                trainer,
                 device=self.device,
                 seed=self.seed,
                 validate=self._validation(stage, dev_inputs, scorer) if dev_inputs else None,
-                fine_tune=earlier is not None and fitting.is_same_task(earlier.schema, correct),
+                fine_tune=earlier is not None,
                 join=partial(join_shards, stage),
                 job=job,
                 title=title,

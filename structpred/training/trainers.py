@@ -12,8 +12,12 @@ from structpred.backend import Array, Backend, to_numpy
 from structpred.registry.settings import Component
 from structpred_kernels.records import AdamStep
 
+from .gradients import MOST_BLOCKS
+
 Count = Annotated[int, Field(ge=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
+
+_FEWEST_STEPS = 700  # wider steps are fewer, and with fewer than this accuracy falls
 
 
 class Problem(Protocol):
@@ -81,11 +85,24 @@ class Trainer(Component):
 
 
 class Adam(Trainer):
-    """AdamW on minibatches, with a linear warm-up, a linear decay and a clipped gradient."""
+    """AdamW on minibatches, with a linear warm-up, a linear decay and a clipped gradient.
 
-    epochs: Count | None = None  # None: more of them for less data
-    effort: Annotated[float, Field(gt=0)] = 1.0  # scales that automatic number
-    shards_per_step: Count = 2
+    Attributes:
+        epochs: By default, more of them for less data.
+        effort: Scales that default.
+        shards_per_step: How many cores a step can use. By default, as many as the length of the
+            run allows: the settings below are then those for 2, and are scaled to suit.
+        learning_rate: At its peak.
+        weight_decay: Decoupled from the gradient, and multiplied by the rate.
+        warmup: The share of the steps in which the rate rises.
+        beta1: The decay of the gradient's running mean.
+        beta2: The decay of its running square.
+        max_norm: The gradient is clipped to this.
+    """
+
+    epochs: Count | None = None
+    effort: Annotated[float, Field(gt=0)] = 1.0
+    shards_per_step: Count | None = None
     learning_rate: Annotated[float, Field(gt=0)] = 3e-3
     weight_decay: Annotated[float, Field(ge=0)] = 0.05
     warmup: Decay = 0.05
@@ -94,8 +111,27 @@ class Adam(Trainer):
     max_norm: Annotated[float, Field(gt=0)] = 1.0
 
     def count_epochs(self, n_shards: int) -> int:
-        steps = math.ceil(n_shards / self.shards_per_step)
+        steps = math.ceil(n_shards / (self.shards_per_step or 2))
         return self.epochs or math.ceil(400 * self.effort / math.sqrt(steps))
+
+    def widened(self, n_shards: int) -> Self:
+        """This trainer with its `shards_per_step` chosen for data of `n_shards` shards.
+
+        The choice ignores the machine, so that the weights do not depend on it.
+        """
+        if self.shards_per_step is not None:
+            return self
+        epochs = self.count_epochs(n_shards)
+        most = min(n_shards * epochs // _FEWEST_STEPS, n_shards // 4, MOST_BLOCKS)
+        times = 2 ** max(most.bit_length() - 2, 0)  # as wide as a step of 2
+        # Each shard keeps its share of the noise, of the decay and of the running square.
+        scaled = {
+            "learning_rate": self.learning_rate * math.sqrt(times),
+            "weight_decay": self.weight_decay * math.sqrt(times),
+            "beta1": self.beta1 ** math.sqrt(times),
+            "beta2": self.beta2 ** min(times, 4),
+        }
+        return self.model_copy(update={"epochs": epochs, "shards_per_step": 2 * times, **scaled})
 
     def for_fine_tuning(self, n_shards: int) -> Self:
         # The less data, the less it can say about the weights, and the less they may move.
@@ -110,6 +146,8 @@ class Adam(Trainer):
         state: dict[str, Any],
         finish: Callable[[float], None],
     ) -> None:
+        if self.shards_per_step is None:
+            return self.widened(problem.n_shards).run(problem, epochs, state, finish)
         for moment in ("mean", "square"):
             state.setdefault(moment, problem.backend.zeros(len(problem.weights)))
         per_epoch = math.ceil(problem.n_shards / self.shards_per_step)
@@ -152,14 +190,20 @@ class LBFGS(Trainer):
 
     The paper's losses have kinks and jumps, at which a line search can stall. It then starts
     afresh from where it is, for as long as that makes progress.
+
+    Attributes:
+        epochs: The most iterations to take.
+        l2: The weight of the penalty on the squared weights, the paper's lambda.
+        history: How many earlier steps shape the next.
+        anchored: Whether the penalty pulls toward the first weights, and not toward 0.
     """
 
     line_search: ClassVar[bool] = True
 
     epochs: Count = 200
-    l2: Annotated[float, Field(ge=0)] = 1e-3  # the paper's lambda
+    l2: Annotated[float, Field(ge=0)] = 1e-3
     history: Count = 10
-    anchored: bool = False  # whether `l2` pulls toward the first weights, and not toward 0
+    anchored: bool = False
 
     def count_epochs(self, n_shards: int) -> int:
         return self.epochs

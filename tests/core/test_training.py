@@ -1,5 +1,9 @@
 """The training loop: cores, the GPU's single pass, patches and fine-tuning."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -136,3 +140,46 @@ def test_fine_tuning_is_gentle_but_for_what_the_user_sets(tmp_path, capsys):
     assert tuned(epochs=40)[0] == 40
     assert tuned([sp.CorrectTrees.from_spans(6, [(0, 2)], ["new"])] * 2)[0] == 40
     assert tuned(trainer="lbfgs")[1] < tuned(trainer="lbfgs", anchored=False, l2=1e-3)[1] / 2
+
+
+def test_longer_runs_take_wider_steps_and_no_more_epochs():
+    widths = [sp.Adam().widened(count).shards_per_step for count in (1, 8, 50, 200, 1000, 10_000)]
+    assert widths == [2, 2, 4, 8, 16, 32]
+    assert sp.Adam().widened(200).epochs == sp.Adam(shards_per_step=2).count_epochs(200)
+    assert sp.Adam(shards_per_step=3).widened(1000) == sp.Adam(shards_per_step=3)
+
+
+def test_default_steps_keep_many_cores_busy_with_the_same_weights():
+    code = """
+import hashlib, threading, time
+import numpy as np
+import structpred as sp
+from structpred.layers import Parameter, Weights
+from structpred.training import minimize
+
+active, most, lock = 0, 0, threading.Lock()
+
+def objective(run, target):
+    global active, most
+    with lock:
+        active += 1
+        most = max(most, active)
+    if most < 8 and run.seed[1] < 20:
+        time.sleep(0.01)
+    run.add_gradient("x", run.weights["x"] - target + run.random.random(5, np.float32))
+    with lock:
+        active -= 1
+    return 0.0
+
+shards = list(np.random.default_rng(0).random((200, 5), np.float32))
+start = Weights.initial({"x": Parameter((5,), 1.0)}, 0)
+weights = minimize(objective, shards, start, sp.Adam(), device="cpu")
+print(most, hashlib.sha256(weights.flat.tobytes()).hexdigest())
+"""
+    (one, first), (many, second) = (
+        subprocess.check_output(
+            [sys.executable, "-c", code], env=os.environ | {"STRUCTPRED_THREADS": threads}
+        ).split()
+        for threads in ("1", "16")
+    )
+    assert (int(one), int(many), first) == (1, 8, second)

@@ -35,6 +35,11 @@ class TreeModality(Modality[S]):
 
     A subclass gives `read_examples`, `metric`, `formats` and a preset that names its featurizer.
 
+    Args:
+        settings: Those of the model, with the featurizer. `create` makes them from a preset.
+        device: "cpu", "cuda", or "auto" for a GPU where there is one.
+        seed: Decides the first weights, the order of the data and the dropout.
+
     Attributes:
         featurizer: Turns items into inputs.
         model: Turns inputs into trees.

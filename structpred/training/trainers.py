@@ -147,7 +147,8 @@ class Adam(Trainer):
         finish: Callable[[float], None],
     ) -> None:
         if self.shards_per_step is None:
-            return self.widened(problem.n_shards).run(problem, epochs, state, finish)
+            self.widened(problem.n_shards).run(problem, epochs, state, finish)
+            return
         for moment in ("mean", "square"):
             state.setdefault(moment, problem.backend.zeros(len(problem.weights)))
         per_epoch = math.ceil(problem.n_shards / self.shards_per_step)

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import structpred as sp
-from structpred_vision.data.folders import Annotation
+from structpred_vision.data.annotations import Annotation
 from structpred_vision.data.legend import Legend
 from structpred_vision.data.masks import Mask
 from structpred_vision.features import appearance, boosting
@@ -81,7 +81,7 @@ def test_correct_trees_with_void_and_instances():
     instances = Mask.of(np.array([[1, 1, 2, 2, 2]]))
     parents = correct_trees(Annotation(classes, Legend(), instances), segments).parents
     assert parents[0] == parents[1] != parents[2]
-    assert parents[parents[0]] == parents[parents[2]] != parents[parents[4]]
+    assert parents[parents[0]] == parents[parents[2]] == parents[parents[4]]  # the root
 
 
 def test_pixel_figures_match_scikit_learn():
@@ -89,12 +89,12 @@ def test_pixel_figures_match_scikit_learn():
 
     truth, guess = np.random.default_rng(0).integers(-1, 3, (2, 20, 30))
     guess[guess < 0] = 1
-    solid = truth[truth >= 0], guess[truth >= 0]
+    labeled = truth[truth >= 0], guess[truth >= 0]
     assert pixel_figures(confusion(Mask.of(truth), Mask.of(guess))) == pytest.approx(
         {
-            "pixel_accuracy": metrics.accuracy_score(*solid),
-            "class_accuracy": metrics.balanced_accuracy_score(*solid),
-            "mean_iou": metrics.jaccard_score(*solid, average="macro"),
+            "pixel_accuracy": metrics.accuracy_score(*labeled),
+            "class_accuracy": metrics.balanced_accuracy_score(*labeled),
+            "mean_iou": metrics.jaccard_score(*labeled, average="macro"),
         }
     )
 

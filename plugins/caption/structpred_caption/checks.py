@@ -10,6 +10,7 @@ from structpred.storage import State
 
 
 def require(condition: Any, name: str) -> None:
+    """Refuses the model, blaming its entry `name`, unless `condition` holds."""
     if not condition:
         raise sp.StructpredError(f"its {name!r} do not fit the rest of the model")
 
@@ -26,6 +27,7 @@ def checked(
 
 
 def checked_strings(state: State, name: str) -> list[str]:
+    """The entry `name` of `state`, which must be a list of strings and not empty."""
     strings = list(state[name])
     require(strings and all(isinstance(string, str) for string in strings), name)
     return strings

@@ -39,6 +39,7 @@ def locate(table: Array, keys: Array) -> tuple[Array, Array]:
 
 
 def lengths_of(ids: Array) -> Array:
+    """[sentences]: the number of words in each row of `ids`."""
     return (ids != END).sum(axis=1)
 
 
@@ -54,6 +55,7 @@ class NgramCounts:
 
     @classmethod
     def of(cls, ids: Ids) -> "NgramCounts":
+        """Counts the n-grams of [sentences, places] `ids`."""
         rows, keys, orders = [], [], []
         hashes = np.zeros(ids.shape, dtype=np.uint64)
         for order in range(ORDERS):

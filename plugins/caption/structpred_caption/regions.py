@@ -46,9 +46,11 @@ class GridRegions:
     size: tuple[int, int]
 
     def pooling(self, grid: tuple[int, int]) -> NDArray[np.float32]:
+        """[windows, patches]: the share of each window that each patch of the `grid` has."""
         return _grid_pooling(self.across, grid)
 
     def union(self, indices: NDArray[Any]) -> Region:
+        """The box of the largest connected part of the windows at `indices`."""
         chosen = np.zeros((self.across, self.across), np.bool_)
         chosen.flat[indices] = True
         down, across = (_windows(self.across)[places] for places in _largest_part(chosen).nonzero())
@@ -104,6 +106,7 @@ class TreeRegions:
         self._segments, self._size = scene.segments, scene.size
 
     def pooling(self, grid: tuple[int, int]) -> NDArray[np.float32]:
+        """[nodes, patches]: the share of each node that each patch of the `grid` has."""
         (height, width), (rows, columns) = self._segments.shape, grid
         patches = (np.arange(height) * rows // height)[:, None] * columns
         patches = patches + np.arange(width) * columns // width
@@ -114,6 +117,7 @@ class TreeRegions:
         return np.asarray(covered / covered.sum(axis=1, keepdims=True), np.float32)
 
     def union(self, indices: NDArray[Any]) -> Region:
+        """The outline of the largest connected part of the nodes at `indices`."""
         from skimage.measure import approximate_polygon, find_contours
 
         mask = _largest_part(self._members[indices].any(axis=0)[self._segments])

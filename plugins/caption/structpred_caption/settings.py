@@ -18,11 +18,15 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class DetectorSettings(sp.Settings):
+    """Of the word detector. Its thresholds aim at `precision` on dev data."""
+
     precision: sp.Changeable[Annotated[float, Field(gt=0, le=1)]] = 0.5
     trainer: sp.Changeable[sp.Trainer] = sp.Adam(effort=0.08, learning_rate=2e-3, weight_decay=0)
 
 
 class MaxentSettings(sp.Settings):
+    """Of the maximum-entropy generator, whose `beam` yields so many `candidates`."""
+
     beam: sp.Changeable[Beam] = 20
     candidates: sp.Changeable[ListSize] = 50
     coverage: sp.Changeable[Annotated[float, Field(ge=0)]] = 1.5  # reward for each detected word
@@ -31,6 +35,8 @@ class MaxentSettings(sp.Settings):
 
 
 class RecurrentSettings(sp.Settings):
+    """Of the recurrent generator, with word vectors of this `width` and so many GRU `units`."""
+
     beam: sp.Changeable[Beam] = 14
     candidates: sp.Changeable[ListSize] = 40
     width: Width = 128
@@ -40,6 +46,8 @@ class RecurrentSettings(sp.Settings):
 
 
 class SimilaritySettings(sp.Settings):
+    """Of the image-text similarity model. `smoothing` scales the cosines in its softmax."""
+
     width: Width = 128
     trigrams: sp.Changeable[Annotated[int, Field(ge=1)]] = 3000
     smoothing: sp.Changeable[Annotated[float, Field(gt=0, le=100)]] = 8.0
@@ -48,6 +56,8 @@ class SimilaritySettings(sp.Settings):
 
 
 class CaptionSettings(sp.Settings):
+    """The settings of the `caption` modality. docs/captions.md explains each."""
+
     images: sp.Changeable[Path | None] = None
     subset: sp.Changeable[bool] = False  # lets `score` leave out the images that have no prediction
 

@@ -39,10 +39,12 @@ class Schema(NamedTuple):
     summary_moments: NDArray[np.float32]
 
     def state(self) -> State:
+        """As JSON with arrays in it."""
         return self._asdict() | {"ngrams": self.ngrams._asdict()}
 
     @classmethod
     def restore(cls, state: State) -> "Schema":
+        """From a `state`, which comes from an untrusted file."""
         words = checked_strings(state, "words")
         size = len(Vocabulary(words))
         prior = checked(state, "prior", np.float32, size)
@@ -64,10 +66,12 @@ class Evidence(NamedTuple):
     """[images, words, bits]: which regions show the word, packed."""
 
     def select(self, rows: Any) -> "Evidence":
+        """That of the images at `rows`, a slice or a list of indices."""
         return Evidence(*(part[rows] for part in self))
 
     @classmethod
     def join(cls, parts: Sequence["Evidence"]) -> "Evidence":
+        """That of the images of all `parts`, in order."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
@@ -105,15 +109,18 @@ class System:
 
     @property
     def backend(self) -> Backend:
+        """The device's arrays and kernels."""
         return sp.get_backend(self.device)
 
     def standardize(self, features: Features) -> Features:
+        """`features`, scaled as the training images' were to a mean of 0 and a variance of 1."""
         moments = self.schema.region_moments, self.schema.summary_moments
         if features.regions.shape[2] != moments[0].shape[1]:
             raise sp.StructpredError("the model was trained with another image encoder")
         return Features(*((x - m[0]) / m[1] for x, m in zip(features, moments, strict=True)))
 
     def observe(self, features: Features) -> Evidence:
+        """Runs the word detector on `features`."""
         features = self.standardize(features)
         found, _ = self.layers["detector"](
             self._run("detector"), self.backend.put(features.regions)
@@ -122,22 +129,27 @@ class System:
         return Evidence(features.summaries, hazards, np.packbits(regions.swapaxes(1, 2), axis=2))
 
     def blackboard(self, hazards: NDArray[Any]) -> Blackboard:
+        """What the maximum-entropy model is told of [images, words] `hazards`."""
         surprise = np.log(probabilities(hazards) / self.schema.prior).clip(-5, 5)
         return Blackboard(detected(hazards, self.thresholds), surprise)
 
     def search(self, generator: str, evidence: Evidence) -> Hypotheses:
+        """The sentences that the beam of a `generator` finishes for the images of `evidence`."""
         width = getattr(self.settings, generator).beam
         longest = self.settings.max_length or round(1.3 * self.memory.mean_length) + 1
         return beam_search(*self._generating(generator, evidence), width, longest)
 
     def likelihoods(self, generator: str, evidence: Evidence, ids: Ids, images: Any) -> Any:
+        """The log-likelihood of each row of `ids`. `images` gives each its row of `evidence`."""
         return log_likelihoods(*self._generating(generator, evidence), ids, images)
 
     def image_vectors(self, evidence: Evidence) -> Any:
+        """[images, width]: the unit vectors of the images of `evidence`."""
         tower, summaries = self.layers["similarity"].image, self.backend.put(evidence.summaries)
         return to_numpy(tower(self._run("similarity"), summaries)[0])
 
     def sentence_vectors(self, ids: Ids, words: Sequence[str]) -> Any:
+        """[sentences, width]: the unit vectors of `ids`, which index `words`."""
         layer, run = self.layers["similarity"], self._run("similarity")
         parts = np.split(ids, range(_SENTENCES_AT_ONCE, len(ids), _SENTENCES_AT_ONCE))
         spelled = (self.backend.put(self.speller.spell(part, words)) for part in parts)
@@ -173,6 +185,7 @@ class System:
 
     @classmethod
     def restore(cls, state: State, settings: CaptionSettings, device: Device) -> "System":
+        """From the `state` in an untrusted file, with these `settings`, on `device`."""
         system = cls(Schema.restore(state["schema"]), settings, device)
         for name, layer in system.layers.items():
             weights = Weights.restore(layer.parameters(), state["weights"][name])

@@ -42,6 +42,7 @@ def is_clitic(word: str) -> bool:
 
 
 def detokenize(words: Iterable[str]) -> str:
+    """`words` as a sentence, with no space before a clitic."""
     return "".join(word if is_clitic(word) else f" {word}" for word in words).lstrip()
 
 
@@ -77,4 +78,5 @@ class Vocabulary:
         return present
 
     def decode(self, ids: Ids) -> Words:
+        """The words of one row of `ids`."""
         return tuple([self.words[index] for index in ids.tolist() if index != END])

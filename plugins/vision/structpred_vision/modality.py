@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
 
 import structpred as sp
 from structpred.backend import Device
@@ -22,7 +21,6 @@ from .data.annotations import (
     settled,
     with_white_of,
 )
-from .data.class_table import parse_legend, read_legend
 from .data.legend import Legend
 from .data.masks import check_size
 from .features.featurizers import RegionFeatures, SceneGraph
@@ -35,27 +33,8 @@ from .presets import PRESETS
 from .regions import loops
 from .scene import NO_INSTANCES, Scene
 from .scene_types import SceneClassifier
+from .settings import VisionSettings
 from .triples import TripleHinge
-
-
-class VisionSettings(sp.TreeSettings):
-    """The settings of the `vision` modality, beside the core's.
-
-    Attributes:
-        classes: The data's class names, or the path of its class table.
-        void: The ids of pixels that have no class.
-        instances: Whether to learn to separate objects, from instance masks.
-        smoothing: How far a node's class probabilities follow its parent's.
-        scene_features: Whether scene types are told from the superpixels' features too.
-        pretraining: Epochs on the loss `triples` before the main loss.
-    """
-
-    classes: sp.Changeable[str | list[str] | None] = None
-    void: sp.Changeable[int | list[int] | None] = None
-    instances: sp.Changeable[bool] = False
-    smoothing: sp.Changeable[Annotated[float, Field(ge=0, le=1)]] = 1.0
-    scene_features: bool = True
-    pretraining: sp.Changeable[Annotated[int, Field(ge=0)]] = 0
 
 
 class Vision(sp.TreeModality[VisionSettings]):
@@ -291,17 +270,4 @@ class Vision(sp.TreeModality[VisionSettings]):
         return [e._replace(reference=truth) for e, truth in zip(examples, truths, strict=True)]
 
     def _legend_of(self, folder: Path | None, published: Legend) -> Legend:
-        """From the settings, or else the folder's class table, its layout or the model."""
-        classes, void = self.settings.classes, self.settings.void
-        if isinstance(classes, str) and classes.lower().endswith((".txt", ".csv", ".tsv")):
-            legend = read_legend(Path(classes).expanduser())
-        elif classes is not None:
-            names = classes.split(",") if isinstance(classes, str) else classes
-            legend = parse_legend(names, "the setting classes")
-        else:
-            table = folders.find_legend(folder) if folder else None
-            legend = table or (published if published.names else self.legend)
-        if void is not None:
-            return legend.model_copy(update={"void": ()}).with_void(np.ravel(void).tolist())
-        remembered = [k for k in self.legend.void if legend.name(k) == self.legend.name(k)]
-        return legend.with_void([*remembered, *(set(published.void) - legend.classes)])
+        return self.settings.legend_of(folder, published, self.legend)

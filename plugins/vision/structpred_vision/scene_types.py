@@ -14,6 +14,8 @@ _FOLDS = 4
 
 
 class SceneClassifier(NamedTuple):
+    """A linear classifier of whole images into the scene types `names`."""
+
     names: list[str]
     weights: NDArray[np.float32]  # [features + 1, scene types]; the last row is the bias
 
@@ -43,12 +45,14 @@ class SceneClassifier(NamedTuple):
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "SceneClassifier":
+        """From the `state` in an untrusted file."""
         names, weights = list(map(str, state["names"])), np.asarray(state["weights"], np.float32)
         if not names or weights.shape[1:] != (len(names),):
             raise sp.StructpredError("its scene classifier is damaged")
         return cls(names, weights)
 
     def predict(self, vector: NDArray[Any]) -> str:
+        """The scene type of an image's [features] `vector`."""
         if len(vector) + 1 != len(self.weights):
             raise sp.StructpredError("the scene classifier was trained with other scene_features")
         return self.names[int(np.argmax(vector @ self.weights[:-1] + self.weights[-1]))]

@@ -125,6 +125,7 @@ class Reranker:
     def tune(
         self, system: System, evidence: Evidence, references: Sequence[Sequence[Words]], seed: int
     ) -> None:
+        """Fits the weights for CIDEr-D against dev `references`, one list for each image."""
         for generator in get_args(Generators):
             ids, images, features = _propose_in_parts(system, evidence, generator)
             sentences = [system.vocabulary.decode(row) for row in ids]
@@ -135,6 +136,7 @@ class Reranker:
                 self.weights[choice] = mert.tune(known, images, quality, self.weights[choice], seed)
 
     def restore(self, state: State) -> None:
+        """Takes back its weights from a `state` in an untrusted file."""
         self.weights = {
             name: checked(state, name, np.float32, len(UNTUNED)) for name in self.weights
         }

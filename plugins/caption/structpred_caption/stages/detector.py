@@ -16,6 +16,8 @@ _SUPPORT_MARGIN = 1.5
 
 
 class Detections(NamedTuple):
+    """What the detector finds in some images."""
+
     hazards: Array
     """[images, words]: -log P(absent). It adds up over regions, so nothing underflows."""
     regions: Array
@@ -30,6 +32,7 @@ class NoisyOr(Layer):
         self._prior_hazards = -np.log1p(-prior)
 
     def logits(self, run: Pass, regions: Array) -> tuple[Array, Backward]:
+        """[images, regions, words] log-odds, from [images, regions, width] `regions`."""
         images, count, width = regions.shape
         logits, backward = self.dense(run, regions.reshape(-1, width))
         # With this offset, zero weights give each word its prior whatever the number of regions.
@@ -62,6 +65,7 @@ class NoisyOr(Layer):
 
 
 def probabilities(hazards: NDArray[Any]) -> NDArray[Any]:
+    """The probabilities that words are present, from their `hazards`, -log P(absent)."""
     chances: NDArray[Any] = -np.expm1(-hazards)
     return chances
 

@@ -18,7 +18,7 @@ _FEATURES = 4
 
 
 class Blackboard(NamedTuple):
-    """What the detector says of each image, as arrays of [images, words]."""
+    """What the detector tells the generator of each image, as arrays of [images, words]."""
 
     detected: Array
     surprise: Array
@@ -54,6 +54,7 @@ class NgramTable(NamedTuple):
 
     @classmethod
     def restore(cls, state: State, vocabulary_size: int) -> "NgramTable":
+        """From the `state` in an untrusted file, whose words lie below `vocabulary_size`."""
         contexts = checked(state, "contexts", np.uint64, None)
         offsets = checked(state, "offsets", np.int32, len(contexts) + 1)
         words = checked(state, "words", np.int32, int(offsets[-1]))
@@ -139,6 +140,7 @@ class MaxentGenerator(Layer):
         return (logits, targets), backward
 
     def loss(self, run: Pass, board: Blackboard, ids: Array, images: Array) -> float:
+        """The summed cross-entropy of `ids`, whose `images` are rows of `board`."""
         (logits, targets), backward = self(run, board, ids, images)
         loss, d_logits = cross_entropy(logits, targets)
         if run.gradients is not None:

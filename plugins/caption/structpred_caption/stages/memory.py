@@ -31,6 +31,8 @@ _LENGTH_SIGMA = 6.3
 
 @dataclass(frozen=True)
 class Memory:
+    """The training images, and the n-grams of their captions, for consensus re-ranking."""
+
     vectors: NDArray[np.int8]
     """[images, width]: directions of the training images' summaries."""
     sentences: Keys
@@ -103,6 +105,7 @@ class Memory:
         return nearest
 
     def has_seen(self, ids: Ids) -> NDArray[np.bool_]:
+        """[sentences]: whether each row of `ids` is a training caption, word for word."""
         seen: NDArray[np.bool_] = locate(self.sentences, sentence_hashes(ids))[1]
         return seen
 
@@ -142,6 +145,7 @@ class Memory:
         return _unit(self.vectors.astype(np.float32))
 
     def state(self) -> State:
+        """As JSON with arrays in it."""
         return {
             "vectors": self.vectors,
             "sentences": self.sentences,
@@ -155,6 +159,7 @@ class Memory:
 
     @classmethod
     def restore(cls, state: State, width: int) -> "Memory":
+        """From the `state` in an untrusted file, for image vectors of this `width`."""
         vectors = checked(state, "vectors", np.int8, None, width)
         keys = checked(state, "keys", np.uint64, None)
         values = checked(state, "values", np.float32, None, may_be_empty=True)

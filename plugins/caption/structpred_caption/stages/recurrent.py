@@ -116,6 +116,7 @@ class RecurrentGenerator(Layer):
         return (logits, ids[sentences, places]), backward
 
     def loss(self, run: Pass, summaries: Array, ids: Array) -> float:
+        """The summed cross-entropy of `ids`, each with its image's row of `summaries`."""
         order = run.xp.argsort(-lengths_of(ids))
         (logits, targets), backward = self(run, summaries[order], ids[order])
         loss, d_logits = cross_entropy(logits, targets)

@@ -15,6 +15,8 @@ _LEAST_END_PROBABILITY = 0.05
 
 
 class Generator(Protocol):
+    """A model of the next word, given an image and the words so far."""
+
     def start(self, run: Pass, evidence: Any) -> tuple[Any, Array]:
         """What stays fixed for each image, and the state before its first word."""
 
@@ -32,6 +34,7 @@ class Hypotheses(NamedTuple):
     log_likelihoods: Any
 
     def select(self, rows: Any) -> "Hypotheses":
+        """The sentences at `rows`, a mask or an array of indices."""
         return Hypotheses(*(part[rows] for part in self))
 
 

@@ -31,21 +31,26 @@ class Spelled(NamedTuple):
 
 
 def letter_trigrams(word: str) -> list[str]:
+    """Each three letters in a row of `word`, between end marks: "#ca", "cat", "at#"."""
     marked = f"#{word}#"
     return [marked[start : start + 3] for start in range(len(word))]
 
 
 def commonest_trigrams(words: Iterable[str], limit: int) -> list[str]:
+    """The letter trigrams of `words`, the commonest first, up to a `limit`."""
     counts = Counter(trigram for word in words for trigram in letter_trigrams(word))
     return [trigram for trigram, _ in counts.most_common(limit)]
 
 
 class Speller:
+    """Spells words as rows of a list of letter `trigrams`."""
+
     def __init__(self, trigrams: Sequence[str]) -> None:
         self.trigrams = list(trigrams)
         self._rows = {trigram: row for row, trigram in enumerate(trigrams)}
 
     def knows_any(self, words: Iterable[str]) -> bool:
+        """Whether any of `words` has a known trigram."""
         return any(trigram in self._rows for word in words for trigram in letter_trigrams(word))
 
     def spell(self, ids: Ids, words: Sequence[str]) -> Spelled:

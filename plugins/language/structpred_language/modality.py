@@ -64,15 +64,18 @@ class Language(sp.TreeModality[LanguageSettings]):
         return iter(SentenceReader(sources, self.tokenizer, conventions, input_format))
 
     def metric(self) -> sp.Metric:
+        """Bracket scores, as EVALB counts them."""
         return BracketScores(self.settings.length_cutoff, self.settings.score_function_tags)
 
     def correct_trees(self, example: sp.Example, item: sp.Input) -> sp.CorrectTrees:
+        """The binary trees that have the phrases of an `example`'s treebank tree."""
         tree: Bracketing = example.reference
         if not self.settings.function_tags:
             tree = replace(tree, phrases=[(a, b, category(label)) for a, b, label in tree.phrases])
         return correct_trees(tree, self.settings.binarize)
 
     def interpret(self, item: Sentence, tree: sp.Tree) -> Parse:
+        """The parse of the sentence `item`, from the network's `tree`."""
         return Parse.of(item, tree)
 
     def fit(
@@ -81,6 +84,15 @@ class Language(sp.TreeModality[LanguageSettings]):
         dev: Sequence[sp.Example] | None = None,
         job: sp.Job | None = None,
     ) -> Self:
+        """Trains or fine-tunes, and learns the treebank's way of splitting words.
+
+        Args:
+            examples: From `read_examples`.
+            dev: They choose the best epoch and fit the confidences. By default some are held out.
+            job: Progress, checkpoints and a cluster.
+        """
+        if not examples:
+            raise sp.StructpredError("there are no examples to train on")
         for example in [*examples, *(dev or ())]:
             self._check_length(example.item, f"{example.name}: ")
         self._learned_function_tags |= self.settings.function_tags
@@ -164,12 +176,14 @@ class Language(sp.TreeModality[LanguageSettings]):
         return (item.value for item in running_text(lines_of(text), "the text", self.tokenizer))
 
     def score(self, gold: Path, predicted: Path) -> dict[str, float]:
+        """The bracket scores of the treebank `predicted` against `gold`, which has its words."""
         conventions = self.settings.conventions()
         wanted, found = read_treebank([gold], conventions), read_treebank([predicted], conventions)
         check_same_sentences(found, wanted)
         return self.metric()(found, wanted)
 
     def neighbors(self, data: Sequence[Path], query: str, count: int) -> str:
+        """A table of the `count` sentences and phrases in `data` that are nearest to `query`."""
         (parsed,) = self.predict([query])
         if not parsed.words:
             raise sp.StructpredError("the query has no words")
@@ -177,6 +191,7 @@ class Language(sp.TreeModality[LanguageSettings]):
         return neighbors.report(neighbors.nearest(parsed, _searchable(parses), count))
 
     def describe(self) -> dict[str, Any]:
+        """The labels and tags that the model knows, and its encoder if it has one."""
         labels = {label for chain in self.model.classes_ for label in chain.split()}
         facts = {"labels": sorted(labels), "tags": self.model.state()["tags"]}
         if isinstance(self.featurizer, sp.EncoderFeaturizer):

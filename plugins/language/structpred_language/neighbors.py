@@ -10,7 +10,9 @@ from .parse import Parse
 
 
 class Neighbor(NamedTuple):
-    similarity: float  # the cosine
+    """A sentence or phrase, with the cosine between its vector and the query's."""
+
+    similarity: float
     label: str
     text: str
 
@@ -23,17 +25,19 @@ class Nearest:
         self._by_text: dict[str, Neighbor] = {}
 
     def offer(self, neighbor: Neighbor) -> None:
+        """Keeps `neighbor` if it is among the best so far."""
         self._by_text[neighbor.text] = max(neighbor, self._by_text.get(neighbor.text, neighbor))
         if len(self._by_text) > 2 * self.count:
             best = self.best()
             self._by_text, self.floor = {kept.text: kept for kept in best}, best[-1].similarity
 
     def best(self) -> list[Neighbor]:
+        """The nearest first."""
         return heapq.nlargest(self.count, self._by_text.values())
 
 
 def nearest(query: Parse, parses: Iterable[Parse], count: int) -> dict[str, list[Neighbor]]:
-    """The nearest whole sentences, and the nearest phrases within sentences."""
+    """The `count` whole sentences of `parses` nearest to `query`, and as many phrases."""
     sentences, phrases = Nearest(count), Nearest(count)
     direction = query.vectors[-1] / np.linalg.norm(query.vectors[-1])
     for parse in parses:
@@ -49,6 +53,7 @@ def nearest(query: Parse, parses: Iterable[Parse], count: int) -> dict[str, list
 
 
 def report(found: dict[str, list[Neighbor]]) -> str:
+    """What `nearest` has `found`, as a table for each kind."""
     return "\n".join(
         "".join([f"{kind}\n", *(f"{n.similarity:.3f}\t{n.label}\t{n.text}\n" for n in neighbors)])
         for kind, neighbors in found.items()

@@ -139,11 +139,11 @@ class Modality(ABC, Generic[S]):
         return {}
 
     def score(self, gold: Path, predicted: Path) -> dict[str, float]:
-        """For `structpred score`: the figures of the files at `predicted`, against `gold`."""
+        """For `structpred score`: the figures of the files `predicted`, against `gold`."""
         raise StructpredError("this modality cannot score predictions from files")
 
     def neighbors(self, data: Sequence[Path], query: str, count: int) -> str | bytes:
-        """For `structpred neighbors`: the `count` in `data` nearest to `query`, as text or a PNG."""
+        """For `structpred neighbors`: the `count` in `data` nearest `query`, as text or a PNG."""
         raise StructpredError("this modality has no search for neighbors")
 
     def stream(self, items: Iterable[Any], client: Any = None) -> Iterator[Any]:

@@ -13,11 +13,9 @@ from structpred.structures.batch import Layout, Scaling
 from structpred.structures.correct import EMPTY, CorrectTrees, Label
 from structpred.structures.inputs import Input
 
-from .examples import check_examples as check_examples
 from .predictor import Predictor
 from .schema import Schema
 from .settings import ModelSettings
-from .shards import make_shard as make_shard
 
 _MOST_NEW_LABELS = 0.1  # a larger share of unknown ones is another task, and takes full training
 

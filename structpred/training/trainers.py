@@ -18,6 +18,7 @@ Count = Annotated[int, Field(ge=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
 
 _FEWEST_STEPS = 700  # wider steps are fewer, and with fewer than this accuracy falls
+_HOP = 0.3  # the longest step that L-BFGS takes over a jump in the loss
 
 
 class Problem(Protocol):
@@ -197,6 +198,7 @@ class LBFGS(Trainer):
         l2: The weight of the penalty on the squared weights, the paper's lambda.
         history: How many earlier steps shape the next.
         anchored: Whether the penalty pulls toward the first weights, and not toward 0.
+    afresh, if need be after a hop down the gradient, until two hops in a row gain under 1%.
     """
 
     line_search: ClassVar[bool] = True
@@ -243,11 +245,19 @@ class LBFGS(Trainer):
             place(intermediate_result.x)
             finish(intermediate_result.fun)
 
-        x, remaining = to_numpy(problem.weights).astype(np.float64), len(epochs)
-        while remaining > 0:
+        x = best = to_numpy(problem.weights).astype(np.float64)
+        remaining, lowest, stalled_at, fruitless = len(epochs), math.inf, math.inf, 0
+        while remaining > 0 and fruitless < 2:
             options = {"maxiter": remaining, "maxcor": self.history, "maxls": 10}
             result = minimize(
                 evaluate, x, jac=True, method="L-BFGS-B", callback=accept, options=options
             )
-            x, remaining = result.x, remaining - result.nit if result.nit > 1 else 0
-        place(x)
+            x, remaining = result.x, remaining - result.nit
+            loss, gradient = evaluate(x)
+            if loss < lowest:
+                best, lowest = x, loss
+            if result.nit <= 1:
+                fruitless = 0 if stalled_at - lowest > 0.01 * abs(lowest) else fruitless + 1
+                stalled_at = lowest
+                x = x - _HOP * gradient / max(np.linalg.norm(gradient), 1)
+        place(best)

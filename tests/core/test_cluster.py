@@ -18,8 +18,8 @@ distributed = pytest.importorskip("distributed")
 def test_a_cluster_gives_what_one_machine_gives(model, run):
     sharded = "runs", "data.txt", "--set", "shard_leaves=5", "--device", "cpu"
     commands = [
-        ("predict", model, "data.txt"),
-        ("evaluate", model, "data.txt", "--json"),
+        ("predict", model, "data.txt", "--device", "cpu"),
+        ("evaluate", model, "data.txt", "--json", "--device", "cpu"),
         ("crossval", *sharded, "--folds", 2, "--json", "--set", "epochs=1"),
         ("train", *sharded, "--set", "epochs=1", "-o", "adam"),
         ("train", *sharded, "--set", "trainer=lbfgs", "--set", "epochs=2", "-o", "lbfgs"),

@@ -103,7 +103,7 @@ def fitted_on(*graphs):
 def test_a_model_refuses_columns_in_another_order(tmp_path):
     frame = pd.DataFrame(FEATURES, columns=["a", "b"])
     fitted_on(sp.Graph(frame, PAIRS)).save(tmp_path / "m")
-    model = sp.load(tmp_path / "m")
+    model = sp.load(tmp_path / "m", "cpu")
     with pytest.raises(sp.StructpredError, match=r"\['b', 'a'\], where \['a', 'b'\]"):
         model.predict(sp.Graph(frame[["b", "a"]], PAIRS))
     named, bare = model.predict([sp.Graph(frame, PAIRS), sp.Graph(FEATURES, PAIRS)])

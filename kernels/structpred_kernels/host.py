@@ -6,7 +6,7 @@ A tree numbers its leaves first, and a parent above its children.
 import numpy as np
 
 from .jit import allocating_kernel, helper, kernel, unsigned
-from .records import Floats, Ints
+from .records import Floats, Ints, Longs
 
 
 @helper
@@ -117,3 +117,54 @@ def adjacency(edges: Ints, leaves: int) -> tuple[Ints, Ints, Ints]:
             place = unsigned(starts[unsigned(own + 1)])
             neighbor[place], edge[place], starts[unsigned(own + 1)] = other, i, place + 1
     return starts[:-1], neighbor, edge
+
+
+@kernel
+def standardize(values: Floats, statistics: Floats, clip: float, out: Floats) -> None:
+    """out = (values - statistics[0]) * statistics[1], kept within `clip` of 0."""
+    mean, inverse, most = statistics[0], statistics[1], np.float32(clip)
+    for i in range(len(values)):
+        for d in range(len(mean)):
+            out[i, d] = min(max(np.float32((values[i, d] - mean[d]) * inverse[d]), -most), most)
+
+
+@allocating_kernel
+def place_trees(
+    leaf_offsets: Ints,
+    children: Ints,
+    scores: Floats,
+    trees: Longs,
+    calibrated: bool,
+    forest: tuple[Longs, Ints, Floats, Longs],
+) -> tuple[Longs, Longs, Longs]:
+    """Copies a batch's merges to the places of `trees` in a forest.
+
+    `forest` is its offsets, children, scores and numbers of components. If `calibrated`, the
+    scores become probabilities.
+
+    Returns:
+        The forest's row for each of the batch's leaves, merges and nodes.
+    """
+    offsets, forest_children, forest_scores, components = forest
+    leaves = leaf_offsets[-1]
+    leaf_rows, merge_rows = np.empty(leaves, np.int64), np.empty(len(scores), np.int64)
+    node_rows = np.empty(leaves + len(scores), np.int64)
+    for i in range(len(trees)):
+        first, count, tree = leaf_offsets[i], leaf_offsets[i + 1] - leaf_offsets[i], trees[i]
+        first_merge, first_node, components[tree] = first - i, 2 * offsets[tree] - tree, 1
+        for leaf in range(count):
+            leaf_rows[first + leaf], node_rows[first + leaf] = (
+                offsets[tree] + leaf,
+                first_node + leaf,
+            )
+        for step in range(count - 1):
+            merge, row = first_merge + step, offsets[tree] - tree + step
+            merge_rows[merge], node_rows[leaves + merge] = row, first_node + count + step
+            for side in range(2):
+                child = children[merge, side]
+                shift = first if child < leaves else leaves + first_merge - count
+                forest_children[row, side] = child - shift
+            score = scores[merge]
+            components[tree] += score == -np.inf
+            forest_scores[row] = 1 / (1 + np.exp(-score)) if calibrated else score
+    return leaf_rows, merge_rows, node_rows

@@ -1,16 +1,17 @@
 """From decoded batches to a forest."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from structpred.backend import Array, to_numpy
+from structpred.backend import Array, backend_of, to_numpy
 from structpred.derivation.chart import FilledChart
-from structpred.layers import sigmoid
 from structpred.structures.batch import Batch
 from structpred.structures.inputs import Input
 from structpred.structures.tree import Forest
+from structpred_kernels import host
 from structpred_kernels.records import Merges
 
 from .alternatives import ranked_trees, score_unit
@@ -51,7 +52,7 @@ class ForestBuilder:
         classes: Array = (),
         tags: Array = (),
     ) -> None:
-        offsets = np.cumsum([0, *map(len, inputs)])
+        offsets = np.array([0, *accumulate(map(len, inputs))])
         leaves, trees = int(offsets[-1]), len(inputs)
         self.classes, self.tags = classes, tags
         self.vectors = _Parts(2 * leaves - trees, settings.width)
@@ -74,24 +75,17 @@ class ForestBuilder:
     def add(self, trees: Array, batch: Batch, decoded: Decoded) -> None:
         """`batch` is on the host, and holds the inputs whose numbers are `trees`."""
         forest, (merges, labels, tags, chart, chart_logits) = self.forest, decoded
-        leaves, first_leaf = np.diff(batch.leaf_offsets), forest.offsets[trees]
-        leaf_owner, merge_owner = batch.tree_of_leaf, np.repeat(np.arange(len(trees)), leaves - 1)
-        leaf = np.arange(batch.n_leaves) - batch.leaf_offsets[leaf_owner]
-        merge = np.arange(batch.n_merges) - batch.leaf_offsets[merge_owner] + merge_owner
-        node = np.concatenate([leaf, leaves[merge_owner] + merge])
-        merge_rows = merge + (first_leaf - trees)[merge_owner]
-        node_rows = node + (2 * first_leaf - trees)[np.concatenate([leaf_owner, merge_owner])]
-
-        scores = to_numpy(merges.scores)
-        joins = np.bincount(merge_owner[np.isneginf(scores)], minlength=len(trees))
-        forest.n_components[trees] = 1 + joins
-        forest.scores[merge_rows] = sigmoid(scores) if forest.calibrated else scores
-        forest.children[merge_rows] = node[to_numpy(merges.children)]
+        found = merges.children, merges.scores, labels, tags
+        children, scores, labels, tags = backend_of(merges.scores).download(*found)
+        arrays = forest.offsets, forest.children, forest.scores, forest.n_components
+        leaf_rows, merge_rows, node_rows = host.place_trees(
+            batch.leaf_offsets, children, scores, trees, forest.calibrated, arrays
+        )
         self.vectors.parts.append((node_rows, merges.vectors))
         if forest.labels is not None:
-            forest.labels[node_rows] = self.classes[to_numpy(labels)]
+            forest.labels[node_rows] = self.classes[labels]
         if forest.tags is not None:
-            forest.tags[leaf + first_leaf[leaf_owner]] = self.tags[to_numpy(tags)]
+            forest.tags[leaf_rows] = self.tags[tags]
         if chart is not None:
             self.margins.parts.append((merge_rows, chart.deferred_margins(self.score_unit)))
             forest.margins = self.margins

@@ -63,6 +63,12 @@ def test_bad_items_are_refused(parser, items):
         parser.predict(items)
 
 
+@pytest.mark.parametrize("text", [None, [TEXT], TEXT.encode()])
+def test_a_text_must_be_a_string(parser, text):
+    with pytest.raises(sp.StructpredError, match="a text is a string"):
+        parser.parse_text(text)
+
+
 def test_line_n_out_is_line_n_in(command, model_file, tmp_path):
     lines = ["the house has a red door .", "", "f(x) )", "a " * 801, "cat", "a " * 600]
     (tmp_path / "in.txt").write_bytes(("\ufeff" + "\r\n".join(lines)).encode())

@@ -173,6 +173,10 @@ class Language(sp.TreeModality[LanguageSettings]):
 
     def sentences(self, text: str) -> Iterator[Sentence]:
         """The sentences of `text`, split into words but not parsed, for `predict` or `stream`."""
+        if not isinstance(text, str):
+            raise sp.StructpredError(
+                f"a text is a string, not {type(text).__name__}; for sentences, use predict"
+            )
         return (item.value for item in running_text(lines_of(text), "the text", self.tokenizer))
 
     def score(self, gold: Path, predicted: Path) -> dict[str, float]:

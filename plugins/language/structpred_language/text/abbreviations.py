@@ -9,7 +9,9 @@ def _words(text: str) -> frozenset[str]:
 
 
 # All of these are so common in English that a small treebank's lack of them should not matter.
-NEVER_LAST = _words("mr mrs ms messrs dr prof gen gov sen rep rev capt lt col sgt e.g i.e cf vs v")
+NEVER_LAST = _words(
+    "mr mrs ms messrs dr prof gen gov sen rep rev capt lt col sgt e.g i.e cf vs v p.s n.b"
+)
 _ALWAYS = NEVER_LAST | _words(
     "st mt ave blvd jr sr esq ph.d inc corp co ltd bros dept univ al etc approx viz vol pp "
     "feb aug sept oct nov dec assoc ariz calif colo conn fla mich minn okla tenn"

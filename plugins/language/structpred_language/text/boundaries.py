@@ -18,7 +18,7 @@ _POSSIBLE_END = re.compile(
     rf"(?P<marks>[.?!…](?<![.?!…].)[.?!…]*+)"
     rf"(?P<closers>(?:[{re.escape(CLOSERS)}]|[ \xa0]?(?:[\u201d»]|\[\d+\]))*+)"
     rf"(?:[ \xa0]?(?:{_EMOJI}|{EMOTICON}))*+"
-    rf"(?={SPACE}++(?P<next>\S{{1,40}}))"
+    rf"(?=(?:{SPACE}++|(?P<glued>(?<=[a-z][.?!])(?=[A-Z])))(?P<next>\S{{1,40}}))"
 )
 _LAST_WORD = re.compile(r"[\w./°'\u2019-]*$")
 _PRONOUN = re.compile(r"\b[a-z]+ I$")  # and no initial
@@ -28,10 +28,10 @@ _SPEAKER = re.compile(
     r"\s+(?:[A-Z]\S* ){1,3}(?:said|says|asked|asks|cried|shouted|replied|whispered)(?:[.,]| \w+ly)"
 )
 _SURE_END = re.compile(r"\s([^\W\d_]{2,})[.?!]\s*+$")
-_BULLET = r"[-*+>•◦▪‣·\u2013]"
+_BULLET = r"[-*+•◦▪‣·\u2013]"
 _LIST_ITEM = re.compile(
     rf"^[ \t]*+(?:(?P<heading>#+ .*)|(?:{_BULLET}|(?P<number>\(?{LIST_NUMBER}[.)]))[ \t\xa0])",
-    re.MULTILINE,
+    re.MULTILINE | re.IGNORECASE,
 )
 _TRIMMED = re.compile(rf"[^\s{INVISIBLE}](?:.*[^\s{INVISIBLE}])?", re.DOTALL)
 
@@ -67,6 +67,8 @@ class SentenceSplitter:
         text, marks, following = mark.string, mark["marks"], mark["next"]
         if following[0] in ".,;:?!)]" and not re.match(r"\.\.\.|\.\w", following):
             return False
+        if mark["glued"] is not None and following.rstrip(",").lower() not in self._starters:
+            return False  # "It was late.The shop" has lost a space, and "System.Out" has not
         if mark["closers"] and (following[0].islower() or _SPEAKER.match(text, mark.end())):
             return False  # "Why?" she asked.
         if _ONLY_A_LIST_NUMBER.fullmatch(text, start, mark.end()):
@@ -98,8 +100,9 @@ def _list_breaks(paragraph: str) -> Iterator[int]:
         return
     in_list = False
     for item in _LIST_ITEM.finditer(paragraph):
-        # A wrapped line of prose may begin with "12." too.
+        # A wrapped line of prose may begin with "12." or "J." too.
         number, before = item["number"], paragraph[max(item.start() - 5, 0) : item.start()].strip()
-        if not number or in_list or number.strip("(.)") in "1ai" or before[-1:] in ".:?!":
+        is_first = not number or number.strip("(.)") in ("1", "a", "i") or before[-1:] in ("", ":")
+        if is_first or in_list:
             yield from item.span() if item["heading"] else [item.start()]
             in_list = True

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from structpred.backend import Array, namespace, to_numpy
-from structpred.derivation import Search, hidden_vectors, pair_geometry, parent_vectors
+from structpred.derivation import Search, hidden_vectors, pair_geometry, parent_vectors, scores_of
 from structpred.errors import StructpredError
 from structpred_kernels.records import VOID, WRONG, Hierarchy
 
@@ -95,7 +95,7 @@ class NodePool:
         backend.add_rows(context, owner, self.search.activations.context, edge, shares)
         left, right = self._projected[a, 0], self._projected[b, 1]
         hidden = hidden_vectors(network, left, right, context, geometry)
-        scores = np.where(boundary > 0, to_numpy(hidden @ network.score), -np.inf)
+        scores = np.where(boundary > 0, to_numpy(scores_of(network, hidden)), -np.inf)
         return Scored(pairs, boundary, scores, geometry, hidden)
 
     def left_share(self, pairs: NDArray[Any]) -> Array:
@@ -139,7 +139,8 @@ class NodePool:
     def _project(self, vectors: Array, spans: NDArray[Any]) -> Array:
         """[nodes, 2, n]: what each node brings to a pair as the left child, and as the right."""
         search = self.search
-        projected = (vectors @ search.network.compose).reshape(-1, 2, search.network.width)
+        projected = search.backend.product(vectors, search.network.compose)
+        projected = projected.reshape(-1, 2, search.network.width)
         if search.batch.is_chain:
             for side, leaves in enumerate(search.backend.put(spans.T)):
                 projected[:, side] += search.activations.outer[leaves, side]

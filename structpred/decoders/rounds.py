@@ -14,6 +14,7 @@ from structpred.derivation import (
     hidden_vectors,
     pair_geometry,
     parent_vectors,
+    scores_of,
 )
 from structpred.registry.settings import Changeable
 
@@ -68,7 +69,7 @@ class _Regions:
         perimeters = _add_up(
             self.search, batch.n_leaves, batch.edges.ravel(), batch.boundaries.repeat(2)
         )
-        projected = (vectors @ network.compose).reshape(len(vectors), 2, -1)
+        projected = backend.product(vectors, network.compose).reshape(len(vectors), 2, -1)
 
         def hidden(edges: Array, ends: Array) -> Array:
             geometry = pair_geometry(batch.sizes[ends], perimeters[ends], batch.boundaries[edges])
@@ -81,7 +82,7 @@ class _Regions:
         for start in range(0, len(unscored), EDGES_AT_A_TIME):
             part = unscored[start : start + EDGES_AT_A_TIME]
             orders = ends[part], ends[part][:, ::-1]
-            forward, backward = (hidden(part, order) @ network.score for order in orders)
+            forward, backward = (scores_of(network, hidden(part, order)) for order in orders)
             scores[part] = xp.maximum(forward, backward)
             ends[part] = xp.where((backward > forward)[:, None], orders[1], orders[0])
 

@@ -6,6 +6,7 @@ from .pair_network import activate as activate
 from .pair_network import hidden_vectors as hidden_vectors
 from .pair_network import pair_geometry as pair_geometry
 from .pair_network import parent_vectors as parent_vectors
+from .pair_network import scores_of as scores_of
 from .search import HELD, Search
 from .search import Activations as Activations
 from .trees import Derivation, NodeGroups

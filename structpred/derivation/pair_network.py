@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from structpred.backend import Array, namespace
+from structpred.backend import Array, backend_of, namespace
 from structpred_kernels.records import LOG_SCALE, Network
 
 
@@ -27,8 +27,13 @@ def hidden_vectors(
     x = left + right
     x += context
     if geometry is not None:
-        x += geometry @ network.geometry
+        x += backend_of(x).product(geometry, network.geometry)
     return activate(network, x)
+
+
+def scores_of(network: Network, hidden: Array) -> Array:
+    """v . p for each row. Not by BLAS, whose rounding would break ties by a row's place."""
+    return backend_of(hidden).product(hidden, network.score[:, None])[:, 0]
 
 
 def parent_vectors(

@@ -1,6 +1,6 @@
 """The decoders and losses as a PyTorch module, on the same kernels.
 
-Tensors go to the kernels and come back by DLPack, so nothing is copied on a GPU.
+Tensors go to the kernels and come back by DLPack, so on a GPU nothing goes through the host.
 """
 
 from .batch import TreeBatch

@@ -125,6 +125,27 @@ def test_widths_beyond_a_block_of_threads(device, chain):
         assert_greedy(merges, network, reference, 0)
 
 
+@pytest.mark.parametrize("layers", [0, 2])
+def test_rounds_breaks_ties_between_equal_leaves_alike_in_any_batch(layers):
+    random = np.random.default_rng(0)
+    inputs = [
+        sp.Graph(
+            random.standard_normal((4, 3))[random.integers(0, 4, n)],
+            random.integers(0, n, (3 * n, 2)),
+        )
+        for n in (41, 1, 17, 30, 23, 9)
+    ]
+    correct = [sp.CorrectTrees.from_groups(np.arange(len(item)) % 2) for item in inputs]
+    decoder = sp.Rounds(floor=-9, least_share=0.2)
+    case = Case(inputs, correct, {"decoder": decoder, "layers": layers, "width": 32})
+
+    def trees(case):
+        found = case.merges(decoder.decode(case.search(training=False)))
+        return [list(merges.values()) for merges in found]
+
+    assert trees(case) == [trees(case.alone(index))[0] for index in range(len(inputs))]
+
+
 def star(leaves):
     random = np.random.default_rng(0)
     edges = [(0, leaf) for leaf in range(1, leaves)]

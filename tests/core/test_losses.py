@@ -9,6 +9,7 @@ import pytest
 
 import structpred as sp
 from structpred.losses import Term
+from structpred.model import fitting
 from structpred.testing import enumerate_trees
 from structpred.testing.cases import Case
 from structpred.testing.plain import (
@@ -18,6 +19,7 @@ from structpred.testing.plain import (
     leaves_of,
     merges_of,
 )
+from structpred.training import minimize
 from structpred_vision.triples import TripleHinge
 
 
@@ -181,3 +183,16 @@ def test_derivatives_by_merge_given_as_by_pair_are_named():
     derivation = sp.Greedy().decode(Case.random([7], {}, "cpu", 0).search())
     with pytest.raises(sp.StructpredError, match="d_merge_scores for each of the 6 merges"):
         Term(derivation, 0.0, np.ones(6))
+
+
+@pytest.mark.parametrize("kappa", [0.05, 1.0])
+def test_lbfgs_alone_descends_the_margin_of_the_papers_network(kappa):
+    settings = {"layers": 0, "width": 12, "context": False, "trainer": sp.LBFGS(epochs=60)}
+    case = Case.random([14] * 30, {"loss": sp.StructuredMargin(kappa=kappa), **settings}, "cpu", 0)
+    schema = case.schema
+    case.weights = fitting.untrained(schema.settings, case.inputs, case.correct, seed=0).weights
+    before = case.gradient(case.weights)[0]
+    trained = minimize(
+        schema.network.objective, [case.shard], case.weights, schema.settings.trainer, device="cpu"
+    )
+    assert case.gradient(trained)[0] < before / 8

@@ -75,3 +75,20 @@ def test_the_example_fine_tunes_an_encoder(tmp_path):
     model = example["Bracketer"](tmp_path)
     model.loss([example["nltk"].Tree.fromstring("(S (NP the cat) (VP saw it))")]).backward()
     assert model.encoder.embeddings.word_embeddings.weight.grad.abs().sum() > 0
+
+
+@pytest.mark.parametrize(("chains", "settings"), LAYERS)
+def test_a_batch_shared_out_among_threads_gives_what_it_does_whole(chains, settings, monkeypatch):
+    def results():
+        layer, batch, tensors = problem(chains, settings, "cpu")
+        vectors, scores, children = layer(batch, *tensors)
+        total = layer.loss(batch, *tensors) + vectors.sin().sum() + scores.exp().sum()
+        gradients = torch.autograd.grad(total, [*tensors, *layer.parameters()])
+        merges = torch.as_tensor(layer.predict(batch, *tensors).children)
+        return len(batch._parts), [vectors, scores, children, total, merges, *gradients]
+
+    parts, whole = results()
+    monkeypatch.setattr("structpred.torch.batch.LEAST_PART_LEAVES", 1)
+    more_parts, shared_out = results()
+    assert (parts, more_parts) == (1, 3)
+    torch.testing.assert_close(shared_out, whole, atol=1e-4, rtol=1e-4)

@@ -1,8 +1,9 @@
 """Backpropagation through structure."""
 
-from ..jit import kernel
+from ..jit import kernel, unsigned
 from ..records import Floats, Network, Pairs
-from .arithmetic import ONE, add_product, add_scaled, slope
+from .arithmetic import ONE, ZERO, add_product, add_scaled, slope
+from .simd import LANES, load, store
 
 
 @kernel
@@ -20,28 +21,27 @@ def backpropagate(
 
     `transposed` is [2, n, n]: Wl and Wr, transposed. `d_vectors` and `d_projected` are added to.
     `d_inputs` gets each pair's gradient before the non-linearity. `d_context` gets that plus
-    what the pair's context owes to later pairs.
+    the pair's share of the gradient of later pairs, whose context includes its own.
     """
-    carry = network.carry
     for pair in range(len(d_scores) - 1, -1, -1):
-        left, right, node = pairs.children[pair, 0], pairs.children[pair, 1], pairs.node[pair]
-        delta, hidden, owed = d_inputs[pair], pairs.hidden[pair], d_context[pair]
-        d_score = d_scores[pair]
-        for d in range(len(delta)):
-            delta[d] = d_score * network.score[d]
+        left, right = unsigned(pairs.children[pair, 0]), unsigned(pairs.children[pair, 1])
+        node, successor = pairs.node[pair], pairs.successor[pair]
         if node >= 0:
-            d_node = d_vectors[node]
             for side in range(2):
-                add_product(d_node, d_projected[node, side], transposed[side], 0)
-            add_scaled(delta, d_node, ONE - carry)
-            add_scaled(d_vectors[left], d_node, carry * pairs.left_share[pair])
-            add_scaled(d_vectors[right], d_node, carry * (ONE - pairs.left_share[pair]))
-        for d in range(len(delta)):
-            delta[d] *= slope(hidden[d], network.gain)
-            owed[d] = delta[d]
-        add_scaled(d_projected[left, 0], delta, ONE)
-        add_scaled(d_projected[right, 1], delta, ONE)
-        successor = pairs.successor[pair]
-        if successor >= 0:
-            share = pairs.boundary[pair] / pairs.boundary[successor]
-            add_scaled(owed, d_context[successor], share)
+                add_product(d_vectors[node], d_projected[node, side], transposed[side], 0)
+            share = pairs.left_share[pair]
+            add_scaled(d_vectors[left], d_vectors[node], network.carry * share)
+            add_scaled(d_vectors[right], d_vectors[node], network.carry * (ONE - share))
+        hidden, d_left, d_right = pairs.hidden[pair], d_projected[left, 0], d_projected[right, 1]
+        share = pairs.boundary[pair] / pairs.boundary[successor] if successor >= 0 else ZERO
+        for d in range(0, network.width, LANES):
+            delta = d_scores[pair] * load(network.score, d)
+            if node >= 0:
+                delta += (ONE - network.carry) * load(d_vectors[node], d)
+            delta = delta * slope(load(hidden, d), network.gain)
+            store(d_inputs[pair], d, delta)
+            store(d_left, d, load(d_left, d) + delta)
+            store(d_right, d, load(d_right, d) + delta)
+            if successor >= 0:
+                delta += share * load(d_context[successor], d)
+            store(d_context[pair], d, delta)

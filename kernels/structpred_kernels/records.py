@@ -156,7 +156,7 @@ class Chart(NamedTuple):
     context: Floats  # [edges, n]
     outer: Floats  # [leaves, 2, n]
     vectors: Floats  # [entries, n]
-    projected: Floats  # [entries, 2, n]
+    projected: Floats  # [entries, 2, n]: Wl c and Wr c, which `fill_chart` may overwrite
     total: Floats  # [cells, depth]
     back: Ints  # [cells, depth, 3]: the left child's last leaf, or -1 if empty; each child's rank
     cost: np.float32  # added to the score of a wrong span

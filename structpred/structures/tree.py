@@ -74,6 +74,7 @@ class Tree(HasDeferred):
 
     @property
     def n_leaves(self) -> int:
+        """The number of leaves, `n`."""
         return len(self.children) + 1
 
     @cached_property
@@ -95,7 +96,7 @@ class Tree(HasDeferred):
         return heights
 
     def totals(self, values: Any = None) -> NDArray[np.float64]:
-        """For each node, the sum of a value over its leaves; by default, their number."""
+        """[2n - 1]: for each node, the sum of `values` [n] over its leaves, or else their number."""
         totals = np.zeros(len(self.parents))
         totals[: self.n_leaves] = 1 if values is None else values
         host.sum_up(self.parents, totals)
@@ -122,7 +123,10 @@ class Tree(HasDeferred):
     def cut_nodes(
         self, threshold: float | None = None, *, count: int | None = None
     ) -> NDArray[Any]:
-        """As `cut`, but each leaf gets the node that is its group, to find its label or vector."""
+        """[n]: for each leaf, the node that is its group, by which to find its label or vector.
+
+        `threshold` and `count` are as for `cut`.
+        """
         leaves, kept = self.n_leaves, np.ones(len(self.parents))
         if count is not None:
             if threshold is not None or not 1 <= count <= leaves:

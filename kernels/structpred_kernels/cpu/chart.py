@@ -1,12 +1,18 @@
-"""Beam search over the spans of a chain."""
+"""Beam search over the spans of a chain.
+
+A parent's input x is a term of its left child plus a term of its right child, and its vector is
+1 - 2 gain / (1 + exp(2 gain x)). So each child's factor of that exponential is worked out once,
+and a split then costs one product and one division for each dimension.
+"""
 
 from typing import Any
 
 import numpy as np
+from numpy import float32
 
-from ..jit import allocating_kernel, helper, index, kernel, subroutine
-from ..records import LINEAR, BestTrees, Chart, Ints, Network, Spans
-from .arithmetic import ZERO, squash
+from ..jit import allocating_kernel, helper, index, kernel, subroutine, unsigned
+from ..records import LINEAR, BestTrees, Chart, Floats, Ints, Network, Spans
+from .arithmetic import ONE, ZERO
 from .products import BLOCK, in_strips, multiply
 from .quantized import Quantized, quantized_product
 
@@ -32,30 +38,54 @@ def mark_spans(spans: Spans, held: int, kept: Ints) -> None:
 
 
 @helper
-def _offer(chart: Chart, cell: int, total: Any, split: int, left: int, right: int) -> None:
+def _offer(chart: Chart, cell: int, value: Any, split: int, left: int, right: int) -> None:
     """Inserts a subtree into the cell's sorted list, in place of the worst."""
     totals, back, rank = chart.total[cell], chart.back[cell], chart.depth - 1
-    while rank and (back[rank - 1, 0] < 0 or total > totals[rank - 1]):
+    while rank and (back[rank - 1, 0] < 0 or value > totals[rank - 1]):
         totals[rank] = totals[rank - 1]
         for field in range(3):
             back[rank, field] = back[rank - 1, field]
         rank -= 1
-    totals[rank] = total
+    totals[rank] = value
     back[rank, 0], back[rank, 1], back[rank, 2] = split, left, right
 
 
 @helper
-def _inputs(spans: Spans, chart: Chart, left: int, right: int, span: Any) -> Any:
-    """The five vectors whose sum a parent squashes. `left` and `right` are rows of `projected`."""
-    first, split, last = span
-    between = chart.context[split - spans.tree_of_leaf[split]]
-    children = chart.projected[left, 0], chart.projected[right, 1]
-    return children[0], children[1], chart.outer[first, 0], between, chart.outer[last, 1]
+def _exp(x: Any) -> Any:
+    """Within 1e-5 of its value, between -80 and 80, in arithmetic that LLVM can vectorize."""
+    x = min(max(x, float32(-80)), float32(80)) * float32(1.442695041)
+    whole = np.rint(x)
+    f = x - whole
+    series = (float32(1.327647e-3) * f + float32(9.675541e-3)) * f + float32(5.550713e-2)
+    series = ((series * f + float32(0.2402212)) * f + float32(0.6931470)) * f + ONE
+    return series * np.int32((np.int32(whole) + 127) << 23).view(float32)
+
+
+@subroutine
+def _exponentiate(network: Network, spans: Spans, chart: Chart, row: int) -> None:
+    """Turns a diagonal's `projected` into the factors that each entry gives its parents."""
+    scale = network.gain + network.gain
+    for first in range(spans.leaves):
+        cell, last = chart.cell[row, first], first + row
+        if cell < 0:
+            continue
+        # At a chain's end this is another's gap, but no span there is a left child.
+        between = chart.context[min(last - spans.tree_of_leaf[last], len(chart.context) - 1)]
+        before, after = chart.outer[first, 0], chart.outer[last, 1]
+        for entry in range(
+            cell * chart.beam, (cell + 1) * chart.beam if row else cell * chart.beam + 1
+        ):
+            left, right = chart.projected[entry, 0], chart.projected[entry, 1]
+            for d in range(len(left)):
+                left[d] = _exp(scale * (left[d] + before[d] + between[d]))
+            for d in range(len(right)):
+                right[d] = _exp(scale * (right[d] + after[d]))
 
 
 @helper
-def _parent(network: Network, x: Any, d: int) -> Any:
-    return squash(x[0][d] + x[1][d] + x[2][d] + x[3][d] + x[4][d], network.gain)
+def _parent(network: Network, left: Floats, right: Floats, d: int) -> Any:
+    """One dimension of the parent's vector, from its children's factors."""
+    return ONE - (network.gain + network.gain) / (left[d] * right[d] + ONE)
 
 
 @subroutine
@@ -68,36 +98,32 @@ def _fill_diagonal(network: Network, spans: Spans, chart: Chart, row: int) -> No
         cost = chart.cost if _is_wrong(spans, first, last) else ZERO
         # The splits are the inner loop, and short on branches, so that their loads overlap.
         for ranks in range(beam * beam):
-            left_rank, right_rank = divmod(ranks, beam)
+            a, b = divmod(ranks, beam)
             for split in range(first, last):
-                left = chart.cell[split - first, first]
-                right = chart.cell[last - split - 1, split + 1]
+                left = chart.cell[unsigned(split - first), unsigned(first)]
+                right = chart.cell[unsigned(last - split - 1), unsigned(split + 1)]
                 if min(left, right) < 0:
                     continue
-                if (
-                    ranks
-                    and min(chart.back[left, left_rank, 0], chart.back[right, right_rank, 0]) < 0
-                ):
+                if ranks and min(chart.back[left, a, 0], chart.back[right, b, 0]) < 0:
                     continue
-                rows = left * beam + left_rank, right * beam + right_rank
-                x, score = _inputs(spans, chart, rows[0], rows[1], (first, split, last)), ZERO
+                x, y = chart.projected[left * beam + a, 0], chart.projected[right * beam + b, 1]
+                score = ZERO
                 for d in range(len(weights)):
-                    score += weights[d] * _parent(network, x, d)
-                total = score + chart.total[left, left_rank] + chart.total[right, right_rank] + cost
-                if total > chart.total[cell, worst] or chart.back[cell, worst, 0] < 0:
-                    _offer(chart, cell, total, split, left_rank, right_rank)
+                    score += weights[d] * _parent(network, x, y, d)
+                value = score + chart.total[left, a] + chart.total[right, b] + cost
+                if value > chart.total[cell, worst] or chart.back[cell, worst, 0] < 0:
+                    _offer(chart, cell, value, split, a, b)
         for rank in range(beam):
             out, back = chart.vectors[cell * beam + rank], chart.back[cell, rank]
-            split = back[0] + 0
+            split = index(back[0])
             if split < 0:
                 for d in range(len(out)):
                     out[d] = ZERO
                 continue
-            left = chart.cell[split - first, first] * beam + back[1]
-            right = chart.cell[last - split - 1, split + 1] * beam + back[2]
-            x = _inputs(spans, chart, left, right, (first, split, last))
+            x = chart.projected[chart.cell[split - first, first] * beam + back[1], 0]
+            y = chart.projected[chart.cell[last - split - 1, split + 1] * beam + back[2], 1]
             for d in range(len(out)):
-                out[d] = _parent(network, x, d)
+                out[d] = _parent(network, x, y, d)
 
 
 @allocating_kernel
@@ -114,6 +140,7 @@ def fill_chart(
         strips = in_strips(network.compose, index(0), 2 * network.width)
         no_bias = np.empty(0, np.float32)
     for row in range(1, len(ends)):
+        _exponentiate(network, spans, chart, row - 1)
         _fill_diagonal(network, spans, chart, row)
         end = ends[row] * chart.beam
         for first in range(ends[row - 1] * chart.beam, end, BLOCK):

@@ -125,7 +125,7 @@ class TreeModality(Modality[S]):
     def tune_threshold(
         self, dev: Sequence[Example], inputs: Sequence[Input], scorer: Scorer, job: Job
     ) -> None:
-        """Sets the threshold by the metric's first figure, if that depends on the cut.
+        """Sets the threshold by the metric's first figure or, if that ignores the cut, by VI.
 
         A threshold in the settings or the preset stays. Override it to tune by something else.
 
@@ -135,7 +135,13 @@ class TreeModality(Modality[S]):
             scorer: Gives that figure for a forest of `inputs`.
             job: Reports the result.
         """
-        self.model.tune_threshold(inputs, scorer, job=job)
+        schema = self.model.predictor_.schema
+        if self.settings.threshold is not None or not schema.settings.calibrated:
+            return
+        if schema.grouped:  # the metric then has the last word, if it has any
+            self.model.tune_threshold(inputs, list(map(self.correct_trees, dev, inputs)))
+        self.model.tune_threshold(inputs, scorer)
+        job.say(f"training: the best threshold on dev data is {self.model.threshold_:g}")
 
     def predict(self, items: Sequence[Any]) -> Sequence[Any]:
         forest = self.model.predict(self.featurizer.transform(items, self.device))

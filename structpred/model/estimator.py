@@ -46,6 +46,7 @@ class Model(Parameters):
     """
 
     predictor_: Predictor
+    _is_stale: bool  # whether settings have changed since `predictor_` was made
 
     def fit(
         self,
@@ -116,7 +117,7 @@ class Model(Parameters):
             )
         # Rounded now, so that a model predicts the same before and after it is saved.
         rounded = to_numpy(weights.flat).astype(schema.settings.precision).astype(np.float32)
-        self.predictor_ = Predictor(schema, Weights(weights.shapes, rounded))
+        self._use(Predictor(schema, Weights(weights.shapes, rounded)))
         if agreement and schema.grouped:
             self.tune_threshold(dev_inputs, agreement.of_cut, job=job)
         return self
@@ -151,17 +152,17 @@ class Model(Parameters):
     def set_learned_threshold(self, value: float) -> None:
         """Stores the result of your own search as `threshold_`, unless `threshold` is given."""
         if self.settings.threshold is None:
-            self._use_threshold(value)
+            predictor = self._predictor()
+            self._use(Predictor(predictor.schema.updated(threshold=value), predictor.weights))
 
     def rename_classes(self, names: Mapping[Label, Label]) -> Self:
         """Gives classes the new labels in `names`, as before fine-tuning, and drops the others."""
-        self.predictor_ = fitting.with_classes_renamed(self._predictor(), names)
+        self._use(fitting.with_classes_renamed(self._predictor(), names))
         return self
 
     def set_params(self, **params: Any) -> Self:
         super().set_params(**params)
-        if self.is_fitted and self.settings.threshold not in (None, self.threshold_):
-            self._use_threshold(self.settings.threshold)
+        self._is_stale = self.is_fitted
         return self
 
     def predict(self, X: Any) -> Forest:
@@ -225,9 +226,7 @@ class Model(Parameters):
     def restore(self, state: State) -> None:
         """Takes back the `state` of a model with the same settings."""
         schema = Schema.restore(self.settings, state)
-        self.predictor_ = Predictor(
-            schema, Weights.restore(schema.network.parameters(), state["weights"])
-        )
+        self._use(Predictor(schema, Weights.restore(schema.network.parameters(), state["weights"])))
 
     def _validation(
         self, schema: Schema, inputs: Any, scorer: Scorer
@@ -235,7 +234,7 @@ class Model(Parameters):
         def validate(weights: Weights) -> tuple[str, float]:
             # A scorer may ask this model for probabilities, but a fit that fails changes nothing.
             before = dict(vars(self))
-            self.predictor_ = Predictor(schema, weights)
+            self._use(Predictor(schema, weights))
             try:
                 return scorer(self.predict(inputs))
             finally:
@@ -243,13 +242,15 @@ class Model(Parameters):
 
         return validate
 
-    def _use_threshold(self, value: float | None) -> None:
-        predictor = self._predictor()
-        self.predictor_ = Predictor(predictor.schema.updated(threshold=value), predictor.weights)
+    def _use(self, predictor: Predictor) -> None:
+        self.predictor_, self._is_stale = predictor, False
 
     def _predictor(self) -> Predictor:
         if not self.is_fitted:
             raise StructpredError("this model is not fitted yet: call fit first")
+        if self._is_stale:
+            schema = self.predictor_.schema.predicting_as(self.settings)
+            self._use(Predictor(schema, self.predictor_.weights))
         return self.predictor_
 
     def __sklearn_is_fitted__(self) -> bool:

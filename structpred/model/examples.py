@@ -1,6 +1,6 @@
 """From what a caller passes as `X` and `y` to inputs and correct trees."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,10 @@ def as_inputs(given: Any) -> list[Input]:
 def as_examples(given: Any, answers: Any) -> tuple[list[Input], list[CorrectTrees]]:
     """Inputs, and for each its `CorrectTrees` or its leaves' group ids, checked together."""
     given = listed(given)
+    if not isinstance(answers, CorrectTrees | Iterable):
+        raise StructpredError(
+            f"y must give each input its groups or correct trees, not {answers!r}"
+        )
     answers = [answers] if isinstance(answers, CorrectTrees | Mapping) else list(answers)
     if len(given) == 1 and answers and not _is_answer(answers[0]):
         answers = [answers]

@@ -35,7 +35,9 @@ class Parameters:
         return own | dict(self.settings) | (self._nested() if deep else {}) | self._given
 
     def set_params(self, **params: Any) -> Self:
-        """Changes parameters. A `threshold` takes effect at once, and the rest at the next `fit`.
+        """Changes parameters.
+
+        `threshold`, `decoder` and `quantize` act at once, and the other settings at the next `fit`.
 
         Args:
             params: `device`, `seed`, `warm_start` or any setting. A part's setting is named as

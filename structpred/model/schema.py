@@ -41,6 +41,17 @@ class Schema:
         """A copy with other values for some settings."""
         return replace(self, settings=self.settings.updated(settings))
 
+    def predicting_as(self, settings: ModelSettings) -> Self:
+        """A copy that takes from `settings` those that act in prediction."""
+        acting = {
+            name: value
+            for name in ("decoder", "threshold", "quantize")
+            if (value := getattr(settings, name)) is not None
+        }
+        made = self.settings.updated(acting)
+        made.check(self.layout)
+        return replace(self, settings=made)
+
     def state(self) -> State:
         return {
             "layout": self.layout._asdict(),

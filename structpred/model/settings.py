@@ -92,20 +92,7 @@ class ModelSettings(Settings):
             if (value := getattr(self, name)) is not None
         }
         made = Resolved(**defaults | dict(learned or {}) | given)
-        name = type(decoder).__name__
-        if decoder.needs_chain and not is_chain:
-            raise StructpredError(
-                f"the decoder {name} searches spans, so it needs chains, not graphs"
-            )
-        if made.mixing == "recurrent" and not is_chain:
-            raise StructpredError("recurrent mixing reads leaves in order, so it needs chains")
-        if (made.geometry or made.carry) and not decoder.pools_regions:
-            raise StructpredError(f"the decoder {name} keeps no regions for geometry or carry")
-        if made.loss.needs_all_pairs and not decoder.pools_regions:
-            raise StructpredError(
-                f"{type(made.loss).__name__} trains single decisions, but the decoder {name} "
-                "compares whole trees: use the decoder greedy or the loss margin"
-            )
+        made.check(layout)
         return made
 
 
@@ -123,3 +110,21 @@ class Resolved(ModelSettings):
     hidden: int
     dropout: float
     input_dropout: float
+
+    def check(self, layout: Layout) -> None:
+        """Refuses settings that do not suit each other, or inputs of this `layout`."""
+        decoder, is_chain = self.decoder, layout.is_chain
+        name = type(decoder).__name__
+        if decoder.needs_chain and not is_chain:
+            raise StructpredError(
+                f"the decoder {name} searches spans, so it needs chains, not graphs"
+            )
+        if self.mixing == "recurrent" and not is_chain:
+            raise StructpredError("recurrent mixing reads leaves in order, so it needs chains")
+        if (self.geometry or self.carry) and not decoder.pools_regions:
+            raise StructpredError(f"the decoder {name} keeps no regions for geometry or carry")
+        if self.loss.needs_all_pairs and not decoder.pools_regions:
+            raise StructpredError(
+                f"{type(self.loss).__name__} trains single decisions, but the decoder {name} "
+                "compares whole trees: use the decoder greedy or the loss margin"
+            )

@@ -168,3 +168,43 @@ def test_pretraining_runs_first_and_only_on_a_new_model(capsys):
         == ["pre-training: epoch 1/2", "pre-training: epoch 2/2"] + ["training: epoch 1/1"] * 2
     )
     assert model.predict(rings(1)[0]).calibrated
+
+
+def test_prediction_settings_act_at_once_on_a_fitted_model():
+    chain = sp.Chain(np.arange(5.0))
+    model = small(epochs=1).fit(chain, sp.CorrectTrees.from_spans(5, [(0, 2)]))
+    assert len(model.set_params(decoder="beam", best=3).predict(chain)[0].alternatives) == 3
+    model = small(epochs=1).fit(*rings(1)).set_params(decoder="beam")
+    with pytest.raises(sp.StructpredError, match="needs chains"):
+        model.predict(rings(1)[0])
+
+
+class AsGiven(sp.Featurizer):
+    def transform(self, items, device="auto"):
+        return list(items)
+
+
+@pytest.mark.parametrize(("sees_the_cut", "low", "high"), [(True, 0.6, 1), (False, 0, 0.4)])
+def test_a_modality_tunes_by_its_metric_or_else_by_the_groups(sees_the_cut, low, high):
+    class Parts(sp.Metric):
+        def count(self, predictions, references):
+            return {"parts": sum(tree.cut().max() for tree in predictions) * sees_the_cut}
+
+        def figures(self, counts):
+            return counts
+
+    class Rings(sp.TreeModality):
+        read_examples = None
+
+        def metric(self):
+            return Parts()
+
+        def correct_trees(self, example, item):
+            return sp.CorrectTrees.from_groups(example.reference)
+
+    train = list(map(sp.Example, *rings(20, noise=0.4)))
+    dev = [sp.Example(graph, [0] * 12) for graph in rings(8, seed=1, noise=0.4)[0]]
+    settings = sp.TreeSettings(featurizer=AsGiven()).updated(
+        {"width": 8, "layers": 0, "epochs": 30, "learning_rate": 0.02}
+    )
+    assert low < Rings(settings, device="cpu").fit(train, dev).model.threshold_ < high

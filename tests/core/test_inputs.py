@@ -235,3 +235,13 @@ def test_repeated_inputs_are_held_out_together():
     graphs = [sp.Graph(FEATURES + index % 100, PAIRS) for index in range(200)]
     kept, held = ({g.features[0, 0] for g in part} for part in hold_out(graphs, 0.1, 0))
     assert (len(held), kept & held) == (10, set())
+
+
+def test_one_wild_value_does_not_spoil_training():
+    random, groups = np.random.default_rng(0), np.arange(16) // 4
+    path = np.c_[np.arange(15), np.arange(1, 16)]
+    values = [random.permutation(4)[groups] + random.normal(0, 0.05, 16) for _ in range(20)]
+    values[0][3] = -999999
+    graphs = [sp.Graph(brightness, path) for brightness in values]
+    model = sp.Model(epochs=100, layers=0, learning_rate=0.02, device="cpu")
+    assert model.fit(graphs[:15], [groups] * 15).score(graphs[15:], [groups] * 5) > 0.95

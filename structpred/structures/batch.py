@@ -1,12 +1,14 @@
 """Inputs packed into ragged arrays, with their features brought to one scale."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from structpred.backend import Array, namespace
 from structpred.errors import StructpredError
+from structpred_kernels import host
 
 from .arrays import stack
 from .inputs import Input, check_gpu_values
@@ -40,14 +42,6 @@ class Batch(NamedTuple):
     def n_merges(self) -> int:
         return self.n_leaves - self.n_trees
 
-    def weighted(self, units: Sequence[float]) -> "Batch":
-        """With sizes and boundaries in these two units, as the kernels take them."""
-        sizes, boundaries = (
-            np.clip(values / unit, 1e-12, 1e12).astype(np.float32)
-            for values, unit in zip((self.sizes, self.boundaries), units, strict=True)
-        )
-        return self._replace(sizes=sizes, boundaries=boundaries)
-
 
 class Scaling(NamedTuple):
     """Statistics of the training inputs: rows of means and of inverse standard deviations."""
@@ -75,40 +69,50 @@ class Scaling(NamedTuple):
                 values = xp.ones((len(values), statistics.shape[1]), np.float32)
                 if not values.size:
                     return values
-            mean, inverse = xp.asarray(statistics, np.result_type(values.dtype, np.float32))
+            exact = np.result_type(values.dtype, np.float32)
+            if xp is np:  # NumPy is slow over short rows
+                exact = np.float32 if exact == np.float32 else np.float64
+                out = np.empty(values.shape, np.float32)
+                values, statistics = np.ascontiguousarray(values, exact), statistics.astype(exact)
+                host.standardize(values, statistics, float(clip), out)
+                return out
+            mean, inverse = xp.asarray(statistics, exact)
             values = values - mean
             values *= inverse
             return xp.clip(values, -clip, clip, out=values).astype(np.float32, copy=False)
 
-        return batch.weighted(self.units)._replace(
+        return batch._replace(
             features=standardize(batch.features, self.features),
             edge_features=standardize(batch.edge_features, self.edge_features),
         )
 
 
 def pack(inputs: Sequence[Input], units: Sequence[float] = (1.0, 1.0)) -> Batch:
-    """`units` are the size and the boundary of inputs that give none."""
-    leaves = np.array([len(item.features) for item in inputs])
-    edges = np.array([len(item.edges) for item in inputs])
-    leaf_offsets = np.concatenate([[0], np.cumsum(leaves)]).astype(np.int32)
+    """Sizes and boundaries are measured in the two `units`. Where none are given, they are 1."""
+    leaves, edges = [len(item.features) for item in inputs], [len(item.edges) for item in inputs]
+    leaf_offsets = np.array([0, *accumulate(leaves)], np.int32)
 
-    def weights(values: list[Any], counts: Array, unit: float) -> Array:
+    def weights(values: list[Any], counts: list[int], unit: float) -> Array:
         if all(value is None for value in values):
-            return np.full(counts.sum(), unit, np.float32)
+            return np.ones(sum(counts), np.float32)
         given = zip(values, counts, strict=True)
-        return stack([np.full(n, unit) if v is None else v for v, n in given])
+        joined = stack([np.full(n, unit) if v is None else v for v, n in given])
+        return (joined / unit).clip(1e-12, 1e12).astype(np.float32)
 
+    ends = stack([item.edges for item in inputs])
+    if len(inputs) > 1:
+        ends = ends + leaf_offsets[:-1].repeat([2 * count for count in edges]).reshape(-1, 2)
     return Batch(
         leaf_offsets,
-        np.concatenate([[0], np.cumsum(edges)]).astype(np.int32),
-        np.repeat(np.arange(len(inputs), dtype=np.int32), leaves),
+        np.array([0, *accumulate(edges)], np.int32),
+        np.arange(len(inputs), dtype=np.int32).repeat(leaves),
         stack([item.features for item in inputs]),
         stack([item.lookups for item in inputs]),
         weights([item.sizes for item in inputs], leaves, units[0]),
-        stack([item.edges for item in inputs]) + np.repeat(leaf_offsets[:-1], edges)[:, None],
+        ends,
         stack(_edge_tables(inputs)),
         weights([item.boundaries for item in inputs], edges, units[1]),
-        int(leaves.max()),
+        max(leaves),
         inputs[0].is_chain,
     )
 

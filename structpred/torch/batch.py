@@ -61,7 +61,7 @@ class TreeBatch:
         if correct is not None:
             check_examples(inputs, correct)
         self.inputs, self.device = inputs, torch.empty(0, device=device).device
-        self._host = _packed(inputs)
+        self._host = pack(inputs)
         with _on(self.device) as backend:
             packed = backend.put(self._host)
             self._parts = [self._part(backend, packed, run, correct) for run in self._runs()]
@@ -89,7 +89,7 @@ class TreeBatch:
         )
         inputs, reference = [self.inputs[tree] for tree in range(first, end)], None
         if len(trees) < host.n_trees:
-            host = _packed(inputs)
+            host = pack(inputs)
             packed = backend.put(host)
         if correct is not None:
             references = [resolve(self.inputs[tree], correct[tree]) for tree in range(first, end)]
@@ -101,10 +101,6 @@ class TreeBatch:
         """Runs `function` on each part and its number: on all cores, or on the GPU."""
         with _on(self.device) as backend:
             return backend.map(lambda each: function(backend, *each), enumerate(self._parts))
-
-
-def _packed(inputs: Sequence[Input]) -> Batch:
-    return pack(inputs).weighted(units=(1.0, 1.0))
 
 
 @contextmanager

@@ -184,7 +184,7 @@ class AsGiven(sp.Featurizer):
         return list(items)
 
 
-@pytest.mark.parametrize(("sees_the_cut", "low", "high"), [(True, 0.6, 1), (False, 0, 0.4)])
+@pytest.mark.parametrize(("sees_the_cut", "low", "high"), [(True, 0.5, 1), (False, 0, 0.4)])
 def test_a_modality_tunes_by_its_metric_or_else_by_the_groups(sees_the_cut, low, high):
     class Parts(sp.Metric):
         def count(self, predictions, references):

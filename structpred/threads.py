@@ -96,9 +96,14 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(_pool().executor.map(function, items))
 
 
+def is_worth_sharing(rows: int) -> bool:
+    """Whether `in_runs` would share so many `rows` out."""
+    return rows >= 2 * _RUN
+
+
 def in_runs(function: Callable[[slice], object], rows: int) -> None:
     """Calls `function` on runs of so many rows, on all cores if there are enough to share out."""
-    if rows < 2 * _RUN:
+    if not is_worth_sharing(rows):
         function(slice(0, rows))
     else:
         parallel_map(function, [slice(start, start + _RUN) for start in range(0, rows, _RUN)])

@@ -10,7 +10,7 @@ from structpred.backend import Array, backend_of, namespace
 from structpred_kernels.records import DROPOUT_STEPS, LINEAR, RELU, SIGMOID, TANH, Recurrence
 
 from .base import Backward, Layer, Pass
-from .weights import Parameter
+from .weights import Parameter, Weights
 
 Activation: TypeAlias = Literal["linear", "relu", "tanh", "sigmoid"]
 ACTIVATION_CODES = {"linear": LINEAR, "relu": RELU, "tanh": TANH, "sigmoid": SIGMOID}
@@ -46,6 +46,11 @@ class Dense(Layer):
     def arrays(self, run: Pass) -> tuple[Array, Array]:
         """Its weight [inputs, outputs] and its bias [outputs]."""
         return run.weights[f"{self.name}.weight"], run.weights[f"{self.name}.bias"]
+
+    def place_in(self, weights: Weights) -> tuple[int, ...]:
+        """For kernels: its two arrays' starts in `weights.flat`, its shape and its activation."""
+        starts = (weights.starts[f"{self.name}.{part}"] for part in ("weight", "bias"))
+        return *starts, self.inputs, self.outputs, ACTIVATION_CODES[self.activation]
 
     def forward(self, run: Pass, x: Array) -> tuple[Array, Backward]:
         xp, kernels, activation = run.xp, run.backend.kernels, ACTIVATION_CODES[self.activation]

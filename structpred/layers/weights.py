@@ -27,10 +27,10 @@ class Weights:
 
     def __init__(self, shapes: Mapping[str, tuple[int, ...]], flat: Array) -> None:
         self.shapes, self.flat = dict(shapes), flat
-        self._views, start = {}, 0
+        self._views, self.starts, start = {}, {}, 0
         for name, shape in shapes.items():
             self._views[name] = flat[start : start + math.prod(shape)].reshape(shape)
-            start += _padded(shape)
+            self.starts[name], start = start, start + _padded(shape)
 
     @classmethod
     def zeros(cls, shapes: Mapping[str, tuple[int, ...]]) -> "Weights":

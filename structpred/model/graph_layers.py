@@ -12,13 +12,14 @@ from structpred.layers.base import no_backward
 from structpred.structures.batch import Batch, Layout
 from structpred.threads import in_runs
 from structpred_kernels import host
-from structpred_kernels.cpu.graph_layers import edge_context, mix_neighbors
+from structpred_kernels.cpu.graph_layers import edge_context, graph_means, mix_neighbors
 from structpred_kernels.records import Adjacency
 
 from .settings import Resolved
 
 
-def _predicts_on_cpu(run: Pass) -> bool:
+def predicts_on_cpu(run: Pass) -> bool:
+    """Whether a pass needs neither dropout nor a backward pass, and runs on the CPU."""
     return run.backend.name == "cpu" and run.gradients is None and run.seed is None
 
 
@@ -65,15 +66,17 @@ class NeighborMixing(Layer):
 
     def forward(self, run: Pass, x: Array, around: Neighborhoods) -> tuple[Array, Backward]:
         xp, backend, batch, width = run.xp, run.backend, around.batch, x.shape[1]
-        trees, sizes, count = batch.tree_of_leaf, around.size_shares, batch.n_trees
-        mean = backend.add_rows(backend.zeros(count, width), trees, x, None, sizes)
-        whole, back_whole = self.whole(run, mean)
-        if _predicts_on_cpu(run):
+        trees, count = batch.tree_of_leaf, batch.n_trees
+        if predicts_on_cpu(run):
+            whole, _ = self.whole(run, graph_means(x, batch.sizes, batch.leaf_offsets))
             given = x, around.adjacency, batch.boundaries, *self.mix.arrays(run), whole, trees
             out = xp.empty_like(x)
             in_runs(lambda rows: mix_neighbors(*given, rows.start, out[rows]), len(x))
             return out, no_backward
 
+        sizes = around.size_shares
+        mean = backend.add_rows(backend.zeros(count, width), trees, x, None, sizes)
+        whole, back_whole = self.whole(run, mean)
         targets, sources, shares = around.half_edges
         neighbors = backend.add_rows(xp.zeros_like(x), targets, x, sources, shares)
         change, back_mix = self.mix(run, xp.concatenate([x, neighbors], axis=1))
@@ -109,7 +112,7 @@ class EdgeContext(Layer):
         edges, features = contiguous(batch.edges), contiguous(batch.edge_features)
         ends, back_ends = self.ends(run, x)
         outer = backend.floats(0, 2, self.context.outputs)
-        if _predicts_on_cpu(run):
+        if predicts_on_cpu(run):
             out = backend.floats(len(edges), self.context.outputs)
             weights = *self.hidden.arrays(run), *self.context.arrays(run)
             in_runs(lambda r: edge_context(ends, edges[r], features[r], *weights, out[r]), len(out))

@@ -1,16 +1,33 @@
 """From a batch's features to leaf vectors and edge context."""
 
+from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from structpred.backend import Array
 from structpred.derivation import Activations
-from structpred.layers import Backward, BiLSTM, Dense, Dropout, Layer, Lookup, Parameter, Pass
+from structpred.layers import (
+    Backward,
+    BiLSTM,
+    Dense,
+    Dropout,
+    Layer,
+    Lookup,
+    Parameter,
+    Pass,
+    Weights,
+)
+from structpred.layers.base import no_backward
 from structpred.structures.batch import Batch, Layout
+from structpred.threads import is_worth_sharing
+from structpred_kernels.cpu.graph_layers import encode_graphs
 
-from .graph_layers import EdgeContext, Neighborhoods, NeighborMixing
+from .graph_layers import EdgeContext, Neighborhoods, NeighborMixing, predicts_on_cpu
 from .settings import Resolved
+
+_PLACES: WeakKeyDictionary[Weights, Array] = WeakKeyDictionary()
 
 
 class Stem(Layer):
@@ -143,8 +160,38 @@ class LeafNetwork(Layer):
         kind = NoContext if not settings.context else GapContext if layout.is_chain else EdgeContext
         self.context = kind(self.outputs, layout, settings)
 
+    @cached_property
+    def _dense_layers(self) -> tuple[Dense, ...]:
+        """Those that the kernel `encode_graphs` takes, or none if this is another network."""
+        entry, context = self.mixing.entry, self.context
+        if not (entry and self.leaf and isinstance(context, EdgeContext)):
+            return ()
+        layers = [layer for layer in self.mixing.layers if isinstance(layer, NeighborMixing)]
+        mixing = [dense for layer in layers for dense in (layer.mix, layer.whole)]
+        return entry, *mixing, self.leaf, context.ends, context.hidden, context.context
+
+    def _in_one_call(self, run: Pass, x: Array, batch: Batch) -> tuple[Activations, Array]:
+        weights, contiguous = run.weights, np.ascontiguousarray
+        if weights not in _PLACES:
+            _PLACES[weights] = np.array([dense.place_in(weights) for dense in self._dense_layers])
+        leaves, context, wide = encode_graphs(
+            weights.flat,
+            _PLACES[weights],
+            contiguous(x),
+            batch.leaf_offsets,
+            batch.tree_of_leaf,
+            batch.sizes,
+            contiguous(batch.edges),
+            contiguous(batch.edge_features),
+            batch.boundaries,
+        )
+        return Activations(leaves, context, np.empty((0, 2, leaves.shape[1]), np.float32)), wide
+
     def forward(self, run: Pass, batch: Batch) -> tuple[tuple[Activations, Array], Backward]:
         x, back_stem = self.stem(run, batch)
+        is_fused = self._dense_layers and predicts_on_cpu(run) and run.integers is None
+        if is_fused and not is_worth_sharing(len(x)):
+            return self._in_one_call(run, x, batch), no_backward
         x, back_dropout = self.dropout(run, x)
         x, back_mixing = self.mixing(run, x, batch)
         leaves, back_leaf = self.leaf(run, x) if self.leaf else Dropout(0)(run, x)

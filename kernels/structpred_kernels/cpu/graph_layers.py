@@ -4,12 +4,38 @@ results leaves the cache. Each call takes a run of rows, so that threads can sha
 
 import numpy as np
 
-from ..jit import allocating_kernel, index, subroutine
-from ..records import LINEAR, RELU, Adjacency, Floats, Ints
-from .arithmetic import ONE, ZERO
+from .. import host
+from ..jit import allocating_helper, allocating_kernel, helper, index, subroutine
+from ..records import LINEAR, RELU, Adjacency, Floats, Ints, Longs
+from .arithmetic import ONE, ZERO, add_scaled
 from .layers import compare
-from .products import BLOCK, in_strips, multiply
+from .products import BLOCK, in_strips, multiply, product
 from .simd import LANES, load, store, zeros
+
+
+@allocating_kernel
+def graph_means(x: Floats, sizes: Floats, leaf_offsets: Ints) -> Floats:
+    """Each graph's mean row, by size."""
+    means = np.zeros((len(leaf_offsets) - 1, x.shape[1]), np.float32)
+    _add_means(x, sizes, leaf_offsets, means)
+    return means
+
+
+@subroutine
+def _add_means(x: Floats, sizes: Floats, leaf_offsets: Ints, means: Floats) -> None:
+    for tree in range(len(means)):
+        first, stop = index(leaf_offsets[tree]), index(leaf_offsets[tree + 1])
+        scale = np.float32(1 / _sum(sizes[first:stop]))
+        for leaf in range(first, stop):
+            add_scaled(means[tree], x[leaf], scale * sizes[leaf])
+
+
+@helper
+def _sum(values: Floats) -> float:
+    total = 0.0
+    for value in values:
+        total += value
+    return total
 
 
 @subroutine
@@ -94,3 +120,52 @@ def edge_context(
         _compare(x, edges[start:], features[start:], compared[:count])
         multiply(compared[:count], hidden_strips, hidden_bias, index(RELU), hidden[:count])
         multiply(hidden[:count], strips, bias, index(LINEAR), out[start : start + count])
+
+
+@allocating_helper
+def _dense_arrays(flat: Floats, place: Longs) -> tuple[Floats, Floats]:
+    start, bias_start, inputs, outputs = place[0], place[1], place[2], place[3]
+    weight = flat[start : start + inputs * outputs].reshape(inputs, outputs)
+    return weight, flat[bias_start : bias_start + outputs]
+
+
+@allocating_helper
+def _dense(x: Floats, flat: Floats, place: Longs) -> Floats:
+    (weight, bias), out = _dense_arrays(flat, place), np.empty((len(x), place[3]), np.float32)
+    product(x, weight, bias, place[4], out)
+    return out
+
+
+@allocating_kernel
+def encode_graphs(
+    flat: Floats,
+    places: Longs,
+    x: Floats,
+    leaf_offsets: Ints,
+    trees: Ints,
+    sizes: Floats,
+    edges: Ints,
+    edge_features: Floats,
+    boundaries: Floats,
+) -> tuple[Floats, Floats, Floats]:
+    """All of the layers in one call, which for a small graph saves more than they take.
+
+    `places` has a row for each dense layer: where its weight and its bias start in `flat`, its
+    inputs, its outputs and its activation. The rows are the entry, each mixing layer's own and
+    that for the whole graph, the leaves', and the edges' three.
+
+    Returns:
+        The leaves' vectors, the edges' context, and the leaves' wide vectors.
+    """
+    starts, neighbor, edge = host.adjacency(edges, len(x))
+    x = _dense(x, flat, places[0])
+    for row in range(1, len(places) - 4, 2):
+        whole = _dense(graph_means(x, sizes, leaf_offsets), flat, places[row + 1])
+        (weight, bias), out = _dense_arrays(flat, places[row]), np.empty(x.shape, np.float32)
+        around = Adjacency(starts, neighbor, edge)
+        mix_neighbors(x, around, boundaries, weight, bias, whole, trees, index(0), out)
+        x = out
+    ends, context = _dense(x, flat, places[-3]), np.empty((len(edges), places[-1, 3]), np.float32)
+    hidden, last = _dense_arrays(flat, places[-2]), _dense_arrays(flat, places[-1])
+    edge_context(ends, edges, edge_features, hidden[0], hidden[1], last[0], last[1], context)
+    return _dense(x, flat, places[-4]), context, x

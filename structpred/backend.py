@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -211,8 +212,9 @@ def get_backend(device: Device | None = None) -> Backend:
     """The back end of a device.
 
     Args:
-        device: "cpu", "cuda", or by default "auto": the GPU where there is one. If CuPy is
-            installed but does not work, "auto" warns once with the cause and gives the CPU.
+        device: "cpu", "cuda", or by default "auto": the device in the environment variable
+            `STRUCTPRED_DEVICE`, or else the GPU where there is one. If CuPy is installed but does
+            not work, "auto" warns once with the cause and gives the CPU.
 
     Raises:
         SetupError: If "cuda" cannot be used.
@@ -227,10 +229,16 @@ def get_backend(device: Device | None = None) -> Backend:
         return _cuda_backend()
     if device != "auto":
         raise StructpredError(f"the device must be auto, cpu or cuda, not {device!r}")
+    chosen: Any = os.environ.get("STRUCTPRED_DEVICE") or "auto"
+    if chosen not in ("auto", "cpu", "cuda"):
+        raise StructpredError(f"STRUCTPRED_DEVICE must be auto, cpu or cuda, not {chosen!r}")
+    if chosen != "auto":
+        return get_backend(chosen)
     try:
         return get_backend("cuda")
     except SetupError as error:
-        if not _is_cupy_missing(error.__cause__):
+        is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+        if not is_hidden and not _is_cupy_missing(error.__cause__):
             warn(f"running on the CPU: {error}")
         return get_backend("cpu")
 

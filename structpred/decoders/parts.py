@@ -11,8 +11,10 @@ import numpy as np
 
 from structpred.backend import Array
 from structpred.derivation import Search
-from structpred.threads import parallel_map, thread_count
-from structpred_kernels import host, partition
+from structpred.threads import in_runs, parallel_map, thread_count
+from structpred_kernels import host
+from structpred_kernels.cpu.gathering import take_rows
+from structpred_kernels.cpu.merging import partition
 from structpred_kernels.cpu.merging.search import NO_BORDER, Border, merge_part
 from structpred_kernels.records import Adjacency, Graphs, Merges
 
@@ -93,8 +95,9 @@ class _Parser:
                 level.sizes.take(regions),
                 ends,
                 level.boundaries.take(edges),
-                level.context.take(edges, axis=0),
+                np.empty((len(edges), level.context.shape[1]), np.float32),
             )
+            take_rows(level.context, edges, part.context)
             perimeters = partition.perimeters(adjacency, level.boundaries, around)
             return _Merged(
                 members, part.nodes, self._search(part, Border(perimeters, np.float32(floor)))
@@ -122,19 +125,18 @@ class _Parser:
 
     def _contracted(self, level: _Level, region: Array, nodes: Array) -> _Level:
         backend = self.search.backend
-        edges, boundaries, kept, targets = partition.contract(
+        edges, boundaries, plan = partition.contract(
             level.edges, level.boundaries, region, len(nodes)
         )
         context = backend.zeros(len(edges), level.context.shape[1])
-        shares = level.boundaries.take(kept) / boundaries.take(targets)
-        backend.add_rows(context, targets, level.context, kept, shares)
+        in_runs(lambda r: partition.pool(level.context, plan, r.start, r.stop, context), len(nodes))
         sizes = np.bincount(region, level.sizes).astype(np.float32)
         return _Level(nodes, sizes, edges, boundaries, context)
 
     def _search(self, level: _Level, border: Border) -> Merges:
         backend, count = self.search.backend, len(level.nodes)
         vectors = backend.floats(2 * count - 1, self.search.network.width)
-        self.merges.vectors.take(level.nodes, axis=0, out=vectors[:count], mode="clip")
+        take_rows(self.merges.vectors, level.nodes, vectors)
         children, scores = backend.ints(count - 1, 2), backend.floats(count - 1)
         merges = Merges(children, scores, backend.ints(count - 1), vectors)
         graph = self.graphs._replace(

@@ -19,6 +19,8 @@ MISSING = "libcudart.so.12: cannot open shared object file"
 @pytest.fixture
 def fresh_backends(monkeypatch):
     monkeypatch.delitem(sys.modules, "cupy", raising=False)
+    for name in ("STRUCTPRED_DEVICE", "CUDA_VISIBLE_DEVICES"):
+        monkeypatch.delenv(name, raising=False)
     sp.get_backend.cache_clear()
     yield
     sp.get_backend.cache_clear()
@@ -54,6 +56,14 @@ def test_any_kernel_that_does_not_compile_is_reported(fresh_backends, monkeypatc
 
 def test_without_cupy_nothing_is_said(fresh_backends, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
+    assert not warnings_of_auto()
+
+
+@pytest.mark.parametrize("choice", [("STRUCTPRED_DEVICE", "cpu"), ("CUDA_VISIBLE_DEVICES", "")])
+def test_nothing_is_said_where_the_gpu_is_not_wanted(fresh_backends, monkeypatch, tmp_path, choice):
+    (tmp_path / "cupy.py").write_text("raise RuntimeError('no device')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv(*choice)
     assert not warnings_of_auto()
 
 

@@ -5,12 +5,15 @@ results leaves the cache. Each call takes a run of rows, so that threads can sha
 import numpy as np
 
 from .. import host
-from ..jit import allocating_helper, allocating_kernel, helper, index, subroutine
+from ..jit import allocating_helper, allocating_kernel, helper, index, subroutine, unsigned
 from ..records import LINEAR, RELU, Adjacency, Floats, Ints, Longs
 from .arithmetic import ONE, ZERO, add_scaled
+from .gathering import AHEAD, prefetch_row
 from .layers import compare
 from .products import BLOCK, in_strips, multiply, product
 from .simd import LANES, load, store, zeros
+
+_CACHED = 1 << 19  # the floats that need no prefetching
 
 
 @allocating_kernel
@@ -41,15 +44,17 @@ def _sum(values: Floats) -> float:
 @subroutine
 def _gather(x: Floats, adjacency: Adjacency, boundaries: Floats, first: int, out: Floats) -> None:
     """Each leaf's row beside its neighbors' mean."""
-    width = x.shape[1]
+    width, last = x.shape[1], len(adjacency.neighbor) - 1
     for i in range(len(out)):
         leaf, own, around = first + i, out[i, :width], out[i, width:]
         for d in range(0, width, 4 * LANES):
             a = b = c = e = zeros()
             perimeter = ZERO
             for place in range(index(adjacency.starts[leaf]), adjacency.starts[leaf + 1]):
-                row = x[np.uint32(adjacency.neighbor[place])]
-                boundary = boundaries[np.uint32(adjacency.edge[place])]
+                if x.size > _CACHED and d == 0:
+                    prefetch_row(x[unsigned(adjacency.neighbor[min(place + 2 * AHEAD, last)])])
+                row = x[unsigned(adjacency.neighbor[place])]
+                boundary = boundaries[unsigned(adjacency.edge[place])]
                 a, b = a + boundary * load(row, d), b + boundary * load(row, d + LANES)
                 c = c + boundary * load(row, d + 2 * LANES)
                 e = e + boundary * load(row, d + 3 * LANES)
@@ -96,6 +101,9 @@ def mix_neighbors(
 @subroutine
 def _compare(x: Floats, edges: Ints, features: Floats, out: Floats) -> None:
     for i in range(len(out)):
+        if x.size > _CACHED:
+            for end in edges[min(i + AHEAD, len(edges) - 1)]:
+                prefetch_row(x[unsigned(end)])
         compare(x[edges[i, 0]], x[edges[i, 1]], features[i], out[i])
 
 

@@ -1,9 +1,21 @@
-"""Cutting a large graph into compact parts, and contracting it after their merges. CPU only."""
+"""Cutting a large graph into compact parts, and contracting it after their merges."""
 
 import numpy as np
 
-from .jit import allocating_kernel, index, unsigned
-from .records import Adjacency, Floats, Ints
+from ...jit import allocating_kernel, helper, index, kernel, unsigned
+from ...records import Adjacency, Floats, Ints
+from ..arithmetic import add_scaled
+from ..gathering import AHEAD, prefetch, prefetch_row
+
+
+@helper
+def _look_ahead(adjacency: Adjacency, leaves: Ints, at: int, stop: int) -> None:
+    """Prefetches what a walk over `leaves[:stop]` is about to read, a stage at a time."""
+    starts, last = adjacency.starts, stop - 1
+    prefetch(starts, leaves[min(at + AHEAD, last)])
+    soon = starts[unsigned(leaves[min(at + AHEAD // 2, last)])]
+    prefetch(adjacency.neighbor, soon)
+    prefetch(adjacency.edge, soon)
 
 
 @allocating_kernel
@@ -30,6 +42,7 @@ def grow_parts(adjacency: Adjacency, size: int) -> tuple[Ints, Ints, int]:
             seed = rim[rim_begin] if rim_begin < rim_end else unseen
             order[placed], place[seed] = seed, placed
             placed += 1
+        _look_ahead(adjacency, order, visit, placed)
         leaf = unsigned(order[visit])
         for i in range(index(adjacency.starts[leaf]), adjacency.starts[leaf + 1]):
             other = unsigned(adjacency.neighbor[i])
@@ -57,6 +70,7 @@ def edges_of_part(adjacency: Adjacency, members: Ints, place: Ints) -> tuple[Int
         most += adjacency.starts[leaf + 1] - adjacency.starts[leaf]
     ends, numbers, count = np.empty((most, 2), np.int32), np.empty(most, np.int32), 0
     for own in range(len(members)):
+        _look_ahead(adjacency, members, own, len(members))
         leaf = unsigned(members[own])
         for i in range(index(adjacency.starts[leaf]), adjacency.starts[leaf + 1]):
             other = adjacency.neighbor[i]
@@ -104,11 +118,12 @@ def roots(children: Ints, leaves: int, first_merge: int) -> tuple[Ints, Ints]:
 @allocating_kernel
 def contract(
     edges: Ints, boundaries: Floats, region: Ints, regions: int
-) -> tuple[Ints, Floats, Ints, Ints]:
+) -> tuple[Ints, Floats, tuple[Ints, Ints, Floats, Ints]]:
     """The graph of the regions that the leaves are in.
 
     Returns:
-        Its edges and their boundaries; then the old edges that are left, and the new edge of each.
+        Its edges and their boundaries; then what `pool` takes: the old edges that are left, the
+        new edge of each, its share of that, and where those of each region begin.
     """
     head, following = np.empty(regions, np.int32), np.empty(len(edges), np.int32)
     sources, highs = np.empty(len(edges), np.int32), np.empty(len(edges), np.int32)
@@ -118,19 +133,36 @@ def contract(
     for edge in range(len(edges)):
         sources[left] = edge
         left += region[unsigned(edges[edge, 0])] != region[unsigned(edges[edge, 1])]
+    weights = np.empty(left, np.float32)
     for i in range(left):
+        weights[i] = boundaries[sources[i]]
         u, v = region[edges[sources[i], 0]], region[edges[sources[i], 1]]
         following[i], head[min(u, v)], highs[i] = head[min(u, v)], i, max(u, v)
     joined, lengths = np.empty((left, 2), np.int32), np.zeros(left, np.float32)
     kept, targets, count, done = np.empty(left, np.int32), np.empty(left, np.int32), 0, 0
+    starts, shares = np.empty(regions + 1, np.int32), np.empty(left, np.float32)
     for low in range(regions):
-        i, first = head[low], count
+        i, first, starts[low] = head[low], count, done
         while i >= 0:
             high = highs[i]
             if latest[high] < first:
                 joined[count, 0], joined[count, 1], latest[high] = low, high, count
                 count += 1
-            lengths[latest[high]] += boundaries[sources[i]]
-            kept[done], targets[done] = sources[i], latest[high]
+            lengths[latest[high]] += weights[i]
+            kept[done], targets[done], shares[done] = sources[i], latest[high], weights[i]
             i, done = following[i], done + 1
-    return joined[:count], lengths[:count], kept, targets
+    starts[regions] = left
+    for i in range(left):
+        shares[i] /= lengths[targets[i]]
+    return joined[:count], lengths[:count], (kept, targets, shares, starts)
+
+
+@kernel
+def pool(
+    context: Floats, plan: tuple[Ints, Ints, Floats, Ints], first: int, stop: int, out: Floats
+) -> None:
+    """Adds up the context of the new edges whose lower end is from `first` to `stop`."""
+    sources, targets, shares, starts = plan
+    for i in range(starts[first], starts[min(stop, len(starts) - 1)]):
+        prefetch_row(context[sources[min(i + AHEAD, len(sources) - 1)]])
+        add_scaled(out[targets[i]], context[sources[i]], shares[i])

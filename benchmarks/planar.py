@@ -27,6 +27,7 @@ def planar(random, leaves, region_size=12, background=0.0):
     starts, ends = Delaunay(points).vertex_neighbor_vertices
     edges = np.stack([np.repeat(np.arange(leaves), np.diff(starts)), ends], axis=1)
     edges = edges[edges[:, 0] < edges[:, 1]]
+    edges = edges[np.argsort(edges[:, 0] * leaves + edges[:, 1])]  # as bioimage-cpp likes them
     count = max(leaves // region_size, 2)
     regions = KDTree(random.random((count, 2))).query(points)[1]
     regions[(random.random(count) < background)[regions]] = 0

@@ -3,6 +3,8 @@
 A tree numbers its leaves first, and a parent above its children.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .jit import allocating_kernel, helper, kernel, unsigned
@@ -100,6 +102,33 @@ def sum_down(parents: Ints, values: Floats) -> None:
     for node in range(len(parents) - 1, -1, -1):
         if parents[node] >= 0:
             values[node] += values[parents[node]]
+
+
+@allocating_kernel
+def cut(children: Ints, kept: Any) -> tuple[Longs, Longs]:
+    """The largest subtrees whose merges are all `kept` [merges], an array that it overwrites.
+
+    Returns:
+        For each leaf, its subtree's root, and that subtree's number in order of first appearance.
+    """
+    leaves = len(children) + 1
+    top, number = np.empty(2 * leaves - 1, np.int64), np.empty(2 * leaves - 1, np.int32)
+    for node in range(len(top)):
+        top[node], number[node] = node, -1
+    for merge in range(len(children)):
+        for child in (children[merge, 0], children[merge, 1]):
+            if not 0 <= child < leaves + merge:
+                raise ValueError("a tree's children must come before their parents")
+            kept[merge] &= child < leaves or kept[child - leaves]
+    for merge in range(len(children) - 1, -1, -1):
+        if kept[merge]:
+            top[children[merge, 0]] = top[children[merge, 1]] = top[leaves + merge]
+    groups, count = np.empty(leaves, np.int64), 0
+    for leaf in range(leaves):
+        if number[top[leaf]] < 0:
+            number[top[leaf]], count = count, count + 1
+        groups[leaf] = number[top[leaf]]
+    return top[:leaves], groups
 
 
 @allocating_kernel

@@ -1,12 +1,14 @@
 import os
 import shutil
-import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import structpred as sp
-from emulation import fake_cupy
+from emulation.workloads import emulated
+
+# On a machine with a GPU too, only the tests that name "cuda" leave the CPU.
+os.environ["STRUCTPRED_DEVICE"] = "cpu"
 
 settings.register_profile(
     "seeded",
@@ -19,16 +21,22 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def cuda(monkeypatch):
+def cuda():
     """The name of the CUDA device: a real GPU if there is one, and otherwise its emulation."""
-    if sp.get_backend("auto").name == "cuda":
+    if has_gpu():
         yield "cuda"
         return
     if not shutil.which("g++") and not os.environ.get("CI"):
         pytest.skip("there is neither a GPU nor g++ to emulate one")
-    monkeypatch.setitem(sys.modules, "cupy", fake_cupy)
-    yield "cuda"
-    sp.get_backend.cache_clear()
+    with emulated() as name:
+        yield name
+
+
+def has_gpu():
+    try:
+        return sp.get_backend("cuda").name == "cuda"
+    except sp.StructpredError:
+        return False
 
 
 @pytest.fixture(params=["cpu", "cuda"])

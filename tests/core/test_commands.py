@@ -83,9 +83,9 @@ def test_a_mistake_is_one_line_and_loses_nothing(model, run, arguments, message)
     } == before
 
 
-def test_cuda_without_a_gpu_says_what_to_install(model, run):
-    if sp.get_backend().name == "cuda":
-        pytest.skip("there is a GPU")
+def test_cuda_without_a_gpu_says_what_to_install(model, run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    sp.get_backend.cache_clear()
     assert "[cuda12]" in run("predict", model, "--text", "1", "--device", "cuda").err
 
 

@@ -34,11 +34,10 @@ def main() -> None:
     examples = model.read_examples(options.trees)
     phrases, sentences = [], []
     for example, parse in zip(examples, model.stream(e.item for e in examples), strict=True):
-        found = parse.bracketing()
-        rating = model.rater.rate(parse, found.phrases)
-        verdicts, is_exact = check(found, example.reference)
-        phrases += [pair for pair in zip(rating.phrases, verdicts, strict=True) if None not in pair]
-        sentences.append((rating.sentence, is_exact))
+        verdicts, is_exact = check(parse.bracketing(), example.reference)
+        rated = zip(parse.phrases, verdicts, strict=True)
+        phrases += [(phrase.confidence, right) for phrase, right in rated if right is not None]
+        sentences.append((parse.confidence, is_exact))
     print_table("Phrases", phrases)
     print_table("Sentences", sentences)
 

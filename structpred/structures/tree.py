@@ -96,7 +96,7 @@ class Tree(HasDeferred):
         return heights
 
     def totals(self, values: Any = None) -> NDArray[np.float64]:
-        """[2n - 1]: for each node, the sum of `values` [n] over its leaves, or else their number."""
+        """[2n - 1]: for each node, the sum of `values` [n] over its leaves, or their number."""
         totals = np.zeros(len(self.parents))
         totals[: self.n_leaves] = 1 if values is None else values
         host.sum_up(self.parents, totals)

@@ -15,13 +15,12 @@ _PRIOR = 3.0  # the pull towards the default weights, which a few trees thus mov
 
 
 def calibrated(rater: Rater, parses: Sequence[Parse], gold: Sequence[Bracketing]) -> Rater:
-    """The rater with weights under which the parses' confidences best predict what is right."""
+    """The `rater` with the weights that best predict what `gold` has of the `parses`."""
     rows, outcomes, sentence_rows, exact = [], [], [], []
     for parse, wanted in zip(parses, gold, strict=True):
         if not parse.words:
             continue
-        found = parse.bracketing()
-        evidence, (verdicts, is_exact) = rater.evidence(parse, found.phrases), check(found, wanted)
+        evidence, (verdicts, is_exact) = rater.evidence(parse), check(parse.bracketing(), wanted)
         rows += [row for row, v in zip(evidence.phrases, verdicts, strict=True) if v is not None]
         outcomes += [verdict for verdict in verdicts if verdict is not None]
         sentence_rows.append(evidence.sentence)
@@ -34,7 +33,7 @@ def calibrated(rater: Rater, parses: Sequence[Parse], gold: Sequence[Bracketing]
 
 
 def check(found: Bracketing, gold: Bracketing) -> tuple[list[bool | None], bool]:
-    """Whether each phrase is right, and whether the tree is, as the bracket scores count them.
+    """Whether each phrase `found` is in `gold`, and all match, as the bracket scores count them.
 
     A phrase that they leave out, such as one of punctuation alone, gets None.
     """

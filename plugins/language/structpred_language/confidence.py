@@ -6,16 +6,17 @@ fits them.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
 import structpred as sp
+from structpred.backend import cache_on_disk
 
-from .brackets import Phrase
 from .treebank import category
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -58,27 +59,28 @@ class Rater:
 
     Attributes:
         classifier: The weights [width, classes] and the bias [classes].
-        holders: For each label and count, which classes have it that often in their unary chain.
-            Function tags do not count.
+        numbers: The number of each class, which is a unary chain of labels.
+        chains: [classes, longest chain]: a row of `holders` for each label of a class, then -1.
+        holders: [any, classes]: 1 at the classes that have a label, or that have it twice, and so
+            on. Function tags do not count.
         phrase_weights: Of `Evidence.phrases`.
         sentence_weights: Of `Evidence.sentence`.
     """
 
     classifier: tuple[NDArray[np.float32], NDArray[np.float32]]
-    holders: dict[tuple[str, int], NDArray[np.float32]]
+    numbers: dict[str, int]
+    chains: NDArray[np.int64]
+    holders: NDArray[np.float32]
     phrase_weights: Sequence[float] = PHRASE_WEIGHTS
     sentence_weights: Sequence[float] = SENTENCE_WEIGHTS
 
     @classmethod
     def of(cls, model: sp.Model, state: dict[str, Any] | None = None) -> Self:
-        """The rater of a trained model, with the calibration of a `state`, or the default one."""
+        """The rater of a trained `model`, with the calibration of a `state`, or the default one."""
         weights, classes = model.predictor_.weights, model.classes_.tolist()
-        holders: dict[tuple[str, int], NDArray[np.float32]] = {}
-        for number, chain in enumerate(classes):
-            for key in _numbered(map(category, chain.split())):
-                holders.setdefault(key, np.zeros(len(classes), np.float32))[number] = 1
         classifier = weights["label.weight"].copy(), weights["label.bias"].copy()
-        rater = cls(classifier, holders)
+        numbers = {name: number for number, name in enumerate(classes)}
+        rater = cls(classifier, numbers, *_chain_tables(classes))
         if state is None:
             return rater
         phrase, sentence = ([float(x) for x in state[key]] for key in ("phrase", "sentence"))
@@ -91,45 +93,22 @@ class Rater:
         """The calibration, as JSON values."""
         return {"phrase": list(self.phrase_weights), "sentence": list(self.sentence_weights)}
 
-    def rate(self, tree: sp.Tree, phrases: Sequence[Phrase]) -> Rating:
-        """The confidences of a parse, whose `phrases` are those of its `bracketing()`."""
-        if not len(tree.vectors):  # a line without words
-            return Rating([], 1.0)
-        evidence = self.evidence(tree, phrases)
+    def rate(self, tree: sp.Tree) -> Rating:
+        """The confidences of a `tree` that has words, in the order in which its brackets open."""
+        evidence = self.evidence(tree)
         each = logistic(evidence.phrases @ self.phrase_weights).tolist()
-        return Rating(
-            each, min([float(logistic(evidence.sentence @ self.sentence_weights)), *each])
-        )
+        whole = float(logistic(evidence.sentence @ self.sentence_weights))
+        return Rating(each, min([whole, *each]))
 
-    def evidence(self, tree: sp.Tree, phrases: Sequence[Phrase]) -> Evidence:
-        """What the network and the search say of a parse that has words."""
-        logits = tree.vectors @ self.classifier[0] + self.classifier[1]
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        totals, words = odds.sum(axis=1, dtype=np.float64), tree.n_leaves
-        of_span = np.ones(len(odds))
-        if tree.margins is not None:
-            of_span[words:] = logistic(tree.margins)
-
-        starts, ends = list(range(words)), list(range(1, words + 1))
-        for left, right in tree.children.tolist():
-            starts.append(starts[left])
-            ends.append(ends[right])
-        node_of = dict(zip(zip(starts, ends, strict=True), range(len(starts)), strict=True))
-        nodes = np.array([node_of[start, end] for start, end, _ in phrases], np.int64)
-        # Each label of a unary chain has the probability of all the chains that hold it.
-        numbered = _numbered((start, end, category(label)) for start, end, label in phrases)
-        holders = [self.holders[phrase[2], count] for phrase, count in numbered]
-        chosen = odds[nodes]
-        of_label = (chosen * np.reshape(holders, chosen.shape)).sum(axis=1) / totals[nodes]
-        lengths = np.array([end - start for start, end, _ in phrases])
-
-        rows = np.ones((len(phrases), len(PHRASE_WEIGHTS)))
-        rows[:, 1], rows[:, 2] = _log_odds(np.array([of_label, of_label * of_span[nodes]]))
-        rows[:, 3], rows[:, 4] = lengths == 1, np.log(lengths)
-        # An unlabeled node's span may change without changing the phrases.
-        of_all = np.log(of_span[list(set(nodes.tolist()))]).sum() - np.log(totals).sum()
-        whole = of_all - math.log(max(-math.expm1(of_all), _SUREST))
-        return Evidence(rows, np.array([1, whole, math.log(words)]))
+    def evidence(self, tree: sp.Tree) -> Evidence:
+        """What the network and the search say of a `tree` that has words."""
+        assert tree.labels is not None
+        logits = sp.get_backend("cpu").product(tree.vectors, *self.classifier)
+        logits -= logits.max(axis=1, keepdims=True)
+        margins = np.full_like(tree.scores, np.inf) if tree.margins is None else tree.margins
+        classes = np.array([self.numbers[label] for label in tree.labels.tolist()])
+        tables = classes, self.chains, self.holders
+        return Evidence(*_evidence(np.exp(logits), tree.children, margins, *tables))
 
 
 def logistic(x: Any) -> Any:
@@ -137,16 +116,59 @@ def logistic(x: Any) -> Any:
     return np.exp(-np.logaddexp(0, -x))
 
 
-def _log_odds(probabilities: Floats) -> Floats:
-    kept = probabilities.clip(_SUREST, 1 - _SUREST)
-    return np.log(kept / (1 - kept))
+def _chain_tables(classes: list[str]) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    chains = [list(map(category, chain.split())) for chain in classes]
+    rows: dict[tuple[str, int], int] = {}
+    table = np.full((len(chains), max(map(len, chains))), -1, np.int64)
+    for number, chain in enumerate(chains):
+        for place, label in enumerate(chain):
+            table[number, place] = rows.setdefault((label, chain[:place].count(label)), len(rows))
+    holders = np.zeros((len(rows), len(chains)), np.float32)
+    holders[table[table >= 0], np.nonzero(table >= 0)[0]] = 1
+    return table, holders
 
 
-def _numbered(items: Iterable[Any]) -> list[tuple[Any, int]]:
-    """Each item with the number of times that it has come so far."""
-    seen: dict[Any, int] = {}
-    numbered = []
-    for item in items:
-        seen[item] = seen.get(item, 0) + 1
-        numbered.append((item, seen[item]))
-    return numbered
+@cache_on_disk
+@numba.njit(nogil=True, error_model="numpy")
+def _evidence(
+    odds: Any, children: Any, margins: Any, classes: Any, chains: Any, holders: Any
+) -> tuple[Floats, Floats]:
+    """The two arrays of `Evidence`. `odds` [nodes, classes] are 1 at each node's own class."""
+    words = len(children) + 1
+    lengths, pending = np.empty(len(odds), np.int64), np.empty(len(odds), np.int64)
+    for node in range(len(odds)):
+        merge = node - words
+        lengths[node] = (
+            1 if merge < 0 else lengths[children[merge, 0]] + lengths[children[merge, 1]]
+        )
+    rows = np.empty((len(odds) * chains.shape[1], len(PHRASE_WEIGHTS)))
+    pending[0], waiting, count, log_of_all = len(odds) - 1, 1, 0, 0.0
+    while waiting:
+        waiting -= 1
+        node, of_span, total = pending[waiting], 1.0, 0.0
+        if node >= words:
+            of_span = 1 / (1 + math.exp(-margins[node - words]))
+            pending[waiting] = children[node - words, 1]
+            pending[waiting + 1] = children[node - words, 0]
+            waiting += 2
+        for other in range(odds.shape[1]):
+            total += odds[node, other]
+        before = count
+        for label in chains[classes[node]]:
+            if label < 0:
+                break
+            # Each label of a unary chain has the probability of all the chains that hold it.
+            of_label, row = 0.0, rows[count]
+            for other in range(odds.shape[1]):
+                of_label += odds[node, other] * holders[label, other] / total
+            for column, chance in ((1, of_label), (2, of_label * of_span)):
+                kept = min(max(chance, _SUREST), 1 - _SUREST)
+                row[column] = math.log(kept / (1 - kept))
+            row[0], row[3], row[4] = 1, node < words, math.log(lengths[node])
+            count += 1
+        # An unlabeled node's span may change without changing the phrases.
+        log_of_all += math.log((of_span if count > before else 1) / total)
+    sentence = np.empty(len(SENTENCE_WEIGHTS))
+    sentence[0], sentence[2] = 1, math.log(words)
+    sentence[1] = log_of_all - math.log(max(-math.expm1(log_of_all), _SUREST))
+    return rows[:count], sentence

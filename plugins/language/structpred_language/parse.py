@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 import structpred as sp
-from structpred.threads import serial_blas
 
 from . import drawing
 from .brackets import ROOT, Bracketing, Phrase
@@ -200,8 +199,7 @@ class Parse(sp.Tree):
             return tree, Rating([], 1.0)
         if self.rater is None:
             raise sp.StructpredError("only a parse from a parser's `predict` has confidences")
-        with serial_blas():  # on so small a product, waking other threads costs ten times the work
-            return tree, self.rater.rate(self, tree.phrases)
+        return tree, self.rater.rate(self)
 
     def _tag_list(self) -> list[str]:
         return [""] * len(self.words) if self.tags is None else self.tags.tolist()

@@ -68,7 +68,7 @@ def python_seconds(settings, item, correct):
     model = sp.Model(device="cpu", **settings | tiny | {"holdout": 0})
     with mock.patch.object(Backend, "map", timed_map):
         model.fit([item] * 32, [correct] * 32)
-    return np.median(SEEN["pool"][0])
+    return np.median([seconds for step in SEEN["pool"] if len(step) > 1 for seconds in step])
 
 
 def parallel_share(name, settings, inputs, correct, smallest):

@@ -48,18 +48,23 @@ def propose(
     """The M-best lists. Features that these choices leave out are zero."""
     names = GENERATORS if generator == "both" else (generator,)
     board = detected(evidence.hazards, system.thresholds)
-    lists = [_m_best(system, evidence, name, board) for name in names]
+
+    def scored_list(author: str) -> tuple[Any, ...]:
+        ids, images, own = _m_best(system, evidence, author, board)
+        scores = [
+            own if n == author else system.likelihoods(n, evidence, ids, images) for n in names
+        ]
+        return ids, images, np.stack(scores, axis=1)
+
+    # Side by side, where the cores are not already taken by other images.
+    lists = system.backend.map(scored_list, names)
     ids, images, likelihoods = map(np.concatenate, zip(*lists, strict=True))
-    authors = np.repeat(np.arange(len(names)), [len(found.ids) for found in lists])
     _, distinct = np.unique(extend_hash(sentence_hashes(ids), images), return_index=True)
     rows = distinct[np.argsort(images[distinct], kind="stable")]
-    ids, images, likelihoods, authors = ids[rows], images[rows], likelihoods[rows], authors[rows]
+    ids, images = ids[rows], images[rows]
 
     values = {name: np.zeros(len(ids)) for name in UNTUNED}
-    for author, name in enumerate(names):
-        values[name][:] = likelihoods
-        if (others := authors != author).any():
-            values[name][others] = system.likelihoods(name, evidence, ids[others], images[others])
+    values |= dict(zip(names, likelihoods[rows].T.astype(float), strict=True))
     values["detected"] = _coverage(board, ids, images)
     if rerank != "none":
         total, lengths = values["maxent"] + values["recurrent"], lengths_of(ids)

@@ -120,15 +120,21 @@ class MaxentGenerator(Layer):
         }
 
     def start(self, run: Pass, board: Blackboard) -> tuple[Any, Array]:
-        fixed = board, run.backend.put(self.table), self._unused_logits(run, board)
+        alone, on_board, surprise, repeated = self._word_weights(run)
+        unused_logits = alone + on_board * board.detected + surprise * board.surprise
+        fixed = board, run.backend.put(self.table), unused_logits, alone + repeated
         return fixed, run.backend.zeros(len(board.detected), 0)
 
-    def step(
-        self, run: Pass, fixed: Any, images: Array, states: Array, prefixes: Array
-    ) -> tuple[Array, Array]:
-        padding = run.xp.full((len(images), _HISTORY), END, np.int32)
-        histories = run.xp.concatenate([padding, prefixes], axis=1)
-        return self._logits(run, fixed, images, histories)[0], states
+    def advance(self, run: Pass, fixed: Any, images: Array, states: Array, words: Array) -> Array:
+        """It has no state but the words so far."""
+        return states
+
+    def logits(self, run: Pass, fixed: Any, images: Array, states: Array, prefixes: Array) -> Array:
+        """[rows, words], for the word after each of the `prefixes`."""
+        if prefixes.shape[1] < _HISTORY:
+            padding = run.xp.full((len(images), _HISTORY), END, np.int32)
+            prefixes = run.xp.concatenate([padding, prefixes], axis=1)
+        return self._logits(run, fixed, images, prefixes)[0]
 
     def forward(
         self, run: Pass, board: Blackboard, ids: Array, images: Array
@@ -153,20 +159,15 @@ class MaxentGenerator(Layer):
         weights[0] += run.backend.put(self._log_prior)
         return weights
 
-    def _unused_logits(self, run: Pass, board: Blackboard) -> Array:
-        alone, on_board, surprise, _ = self._word_weights(run)
-        return alone + on_board * board.detected + surprise * board.surprise
-
     def _logits(
         self, run: Pass, fixed: Any, images: Array, histories: Array
     ) -> tuple[Array, Backward]:
-        board, table, unused_logits = fixed
+        board, table, unused_logits, used_logits = fixed
         xp, add_rows = run.xp, run.backend.add_rows
         said = histories != END
         used = said.nonzero()[0], histories[said]
-        alone, _, _, repeated = self._word_weights(run)
         logits, remaining = unused_logits[images], board.detected[images]
-        logits[used], remaining[used] = (alone + repeated)[used[1]], False
+        logits[used], remaining[used] = used_logits[used[1]], False
         left = xp.minimum(remaining.sum(axis=1, dtype=np.int32), _MOST_REMAINING)
         logits[:, END] += run.weights["maxent.end"][left, 0]
 

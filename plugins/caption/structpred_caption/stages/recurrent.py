@@ -90,11 +90,15 @@ class RecurrentGenerator(Layer):
     def start(self, run: Pass, summaries: Array) -> tuple[Array, Array]:
         return self._read_images(run, summaries)[0]
 
-    def step(
+    def advance(self, run: Pass, hints: Array, images: Array, states: Array, words: Array) -> Array:
+        """The GRU's states after reading `words`."""
+        return self._read_words(run, words, hints[images], states, [0, len(images)])[0]
+
+    def logits(
         self, run: Pass, hints: Array, images: Array, states: Array, prefixes: Array
-    ) -> tuple[Array, Array]:
-        previous = prefixes[:, -1] if prefixes.shape[1] else run.xp.full(len(images), END, np.int32)
-        return self._read_words(run, previous, hints[images], states, [0, len(images)])[0]
+    ) -> Array:
+        """[rows, words], from the `states` that have read the `prefixes`."""
+        return self._write_words(run, hints[images], states)[0]
 
     def forward(
         self, run: Pass, summaries: Array, ids: Array
@@ -107,10 +111,13 @@ class RecurrentGenerator(Layer):
         (hints, states), back_images = self._read_images(run, summaries)
         # Place -1 is the last column, which is always END.
         previous = ids[sentences, places - 1]
-        (logits, _), back_words = self._read_words(run, previous, hints[sentences], states, bounds)
+        states, back_reading = self._read_words(run, previous, hints[sentences], states, bounds)
+        logits, back_writing = self._write_words(run, hints[sentences], states)
 
         def backward(d_logits: Array) -> None:
-            d_hints, d_states = back_words(d_logits)
+            dy, d_states = back_writing(d_logits)
+            dx, d_states = back_reading(d_states)
+            d_hints = xp.concatenate([dx, dy], axis=1)
             back_images(run.backend.add_rows(xp.zeros_like(hints), sentences, d_hints), d_states)
 
         return (logits, ids[sentences, places]), backward
@@ -137,12 +144,21 @@ class RecurrentGenerator(Layer):
 
     def _read_words(
         self, run: Pass, previous: Array, hints: Array, states: Array, bounds: list[int]
-    ) -> tuple[tuple[Array, Array], Any]:
-        table = run.weights[self.embedding.name]
+    ) -> tuple[Array, Any]:
         x, back_embedding = self.embedding(run, previous)
-        x, back_input_dropout = self.dropout(run, x * _EMBEDDING_GAIN)
+        x, back_dropout = self.dropout(run, x * _EMBEDDING_GAIN)
         states, back_gru = self.gru(run, x + hints[:, : self.width], states, bounds)
-        y, back_state_dropout = self.dropout(run, states)
+
+        def backward(d_states: Array) -> tuple[Array, Array]:
+            dx, d_first_states = back_gru(d_states)
+            back_embedding(back_dropout(dx) * _EMBEDDING_GAIN)
+            return dx, d_first_states
+
+        return states, backward
+
+    def _write_words(self, run: Pass, hints: Array, states: Array) -> tuple[Array, Any]:
+        table = run.weights[self.embedding.name]
+        y, back_dropout = self.dropout(run, states)
         y, back_output = self.output(run, y)
         y += hints[:, self.width :]
         logits = y @ table.T
@@ -152,8 +168,6 @@ class RecurrentGenerator(Layer):
             run.add_gradient("recurrent.bias", d_logits.sum(axis=0))
             run.add_gradient(self.embedding.name, d_logits.T @ y)
             dy = d_logits @ table
-            dx, d_states = back_gru(back_state_dropout(back_output(dy)))
-            back_embedding(back_input_dropout(dx) * _EMBEDDING_GAIN)
-            return run.xp.concatenate([dx, dy], axis=1), d_states
+            return dy, back_dropout(back_output(dy))
 
-        return (logits, states), backward
+        return logits, backward

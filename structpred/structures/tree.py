@@ -115,10 +115,7 @@ class Tree(HasDeferred):
         It keeps the subtrees whose every score reaches `threshold`, by default the model's; or it
         makes `count` groups. No group ever spans two components of the input.
         """
-        _, first, groups = np.unique(
-            self.cut_nodes(threshold, count=count), return_index=True, return_inverse=True
-        )
-        return np.argsort(np.argsort(first))[groups]
+        return self._cut(threshold, count)[1]
 
     def cut_nodes(
         self, threshold: float | None = None, *, count: int | None = None
@@ -127,24 +124,24 @@ class Tree(HasDeferred):
 
         `threshold` and `count` are as for `cut`.
         """
-        leaves, kept = self.n_leaves, np.ones(len(self.parents))
+        return self._cut(threshold, count)[0]
+
+    def _cut(self, threshold: float | None, count: int | None) -> tuple[NDArray[Any], NDArray[Any]]:
+        leaves = self.n_leaves
         if count is not None:
             if threshold is not None or not 1 <= count <= leaves:
                 raise StructpredError(f"cut by a threshold, or else into 1 to {leaves} groups")
-            kept[leaves + np.argsort(self.heights, kind="stable")[leaves - count :]] = 0
+            kept = np.ones(leaves - 1, bool)
+            kept[np.argsort(self.heights, kind="stable")[leaves - count :]] = False
         elif threshold is None and not self.calibrated:
             raise StructpredError(
                 "this tree's scores are not probabilities, so it has no learned cut: "
                 "give a threshold or a count, or train with MergeLoss"
             )
         else:
-            kept[leaves:] = self.scores >= (self.threshold if threshold is None else threshold)
-        kept[len(kept) + 1 - self.n_components :] = 0
-        host.min_up(self.parents, kept)
-        is_top = (kept > 0) & ((self.parents < 0) | (kept[self.parents] == 0))
-        tops = np.where(is_top, np.arange(len(kept), dtype=np.float64), 0)
-        host.sum_down(self.parents, tops)
-        return tops[:leaves].astype(np.int64)
+            kept = self.scores >= (self.threshold if threshold is None else threshold)
+        kept[leaves - self.n_components :] = False
+        return host.cut(self.children, kept)
 
     def to_linkage(self) -> NDArray[np.float64]:
         """A SciPy linkage matrix, with `heights` as its distances."""

@@ -15,8 +15,12 @@ from structpred_kernels.records import LINEAR
 from .errors import SetupError, StructpredError, warn
 from .threads import in_runs, parallel_map
 
-Array: TypeAlias = Any  # of NumPy or CuPy
+__all__ = ["Array", "Backend", "Device", "cache_on_disk", "is_on_gpu", "namespace", "to_numpy"]
+
+Array: TypeAlias = Any
+"""An array of NumPy or CuPy."""
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+"""The name of a device."""
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -39,7 +43,7 @@ class Backend:
     kernels: Any
 
     def put(self, value: T) -> T:
-        """Moves an array, or the arrays in nested tuples, lists and dicts, to this device."""
+        """`value` on this device: an array, or those in nested tuples, lists and dicts."""
         moved: Any = value
         if type(value) is self.xp.ndarray:
             return value
@@ -53,7 +57,7 @@ class Backend:
         return moved  # type: ignore[no-any-return]
 
     def download(self, *arrays: Array) -> list[Any]:
-        """The arrays as NumPy's, in one transfer, so that the host waits for a GPU just once.
+        """`arrays` as NumPy's, in one transfer, so that the host waits for a GPU just once.
 
         Whatever is not on the GPU, None included, is passed through.
         """
@@ -71,19 +75,19 @@ class Backend:
         return results
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Maps in order: on all cores, or on a GPU from the calling thread and its stream."""
+        """`function` of each of `items`: on all cores, or for a GPU from the calling thread."""
         return parallel_map(function, items) if self.name == "cpu" else list(map(function, items))
 
     def zeros(self, *shape: int) -> Array:
-        """A float32 array of zeros."""
+        """Zeros of a `shape`, in float32."""
         return self.xp.zeros(shape, np.float32)
 
     def floats(self, *shape: int) -> Array:
-        """A float32 array whose values are yet to be written."""
+        """A float32 array of a `shape`, whose values are yet to be written."""
         return self.xp.empty(shape, np.float32)
 
     def ints(self, *shape: int) -> Array:
-        """An int32 array whose values are yet to be written."""
+        """An int32 array of a `shape`, whose values are yet to be written."""
         return self.xp.empty(shape, np.int32)
 
     def add_rows(
@@ -148,7 +152,7 @@ class Backend:
         return out
 
     def slices(self, length: int) -> list[slice]:
-        """Parts of a long vector that are each worth a thread."""
+        """Parts of a vector of this `length` that are each worth a thread."""
         step = 1 << 19 if self.name == "cpu" else max(length, 1)
         return [slice(start, start + step) for start in range(0, length, step)]
 
@@ -178,17 +182,17 @@ class Backend:
 
 
 def to_numpy(array: Array) -> Any:
-    """An array of either device as NumPy's. The host waits for a GPU to finish it."""
+    """An `array` of either device as NumPy's. The host waits for a GPU to finish it."""
     return array.get() if is_on_gpu(array) else np.asarray(array)
 
 
 def is_on_gpu(array: Array) -> bool:
-    """Whether an array, of any library, is in a GPU's memory."""
+    """Whether an `array`, of any library, is in a GPU's memory."""
     return type(array) is not np.ndarray and hasattr(array, "__cuda_array_interface__")
 
 
 def namespace(array: Array) -> Any:
-    """The array library of an array."""
+    """The library of an `array`: NumPy or CuPy."""
     return get_backend("cuda").xp if is_on_gpu(array) else np
 
 
@@ -198,7 +202,7 @@ def backend_of(array: Array) -> Backend:
 
 
 def cache_on_disk(compiled: T) -> T:
-    """Keeps a Numba function's machine code between runs: a decorator to put above `numba.njit`.
+    """Keeps the machine code of `compiled` between runs: a decorator to put above `numba.njit`.
 
     Unlike `cache=True`, it compiles afresh where a cache file is damaged or no folder is writable.
     """

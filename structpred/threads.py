@@ -15,6 +15,8 @@ from typing import TypeVar
 
 from .errors import StructpredError
 
+__all__ = ["parallel_map", "serial_blas", "thread_count"]
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -88,7 +90,10 @@ def serial_blas() -> Iterator[None]:
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Maps in order on all cores. Worth it where `function` spends its time outside the GIL."""
+    """`function` of each of `items`, in order, on all cores.
+
+    It pays where `function` spends its time outside the GIL. Within another such call it is serial.
+    """
     items = list(items)
     with serial_blas():
         if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):

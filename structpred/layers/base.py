@@ -54,7 +54,7 @@ class Pass:
         return np.random.PCG64(self.seed)
 
     def quantized(self, name: str) -> Quantized | None:
-        """The named weights in 16-bit integers, if this pass is to multiply by them so."""
+        """The weights called `name` in 16-bit integers, if this pass is to multiply by them so."""
         if self.integers is None:
             return None
         if name not in self.integers:
@@ -62,12 +62,12 @@ class Pass:
         return self.integers[name]
 
     def gradient(self, name: str) -> Array:
-        """The gradient of the named weights, to add to in place."""
+        """The gradient of the weights called `name`, to add to in place."""
         assert self.gradients is not None, "this pass does not train"
         return self.gradients[name]
 
     def add_gradient(self, name: str, value: Array) -> None:
-        """Adds `value` to the gradient of the named weights, whose shape it has."""
+        """Adds `value` to the gradient of the weights called `name`, whose shape it has."""
         gradient = self.gradient(name)
         gradient += value
 
@@ -82,7 +82,16 @@ class Layer(ABC):
 
     @abstractmethod
     def forward(self, run: Pass, /, *inputs: Any, **options: Any) -> tuple[Any, Backward]:
-        """The output, and the function that takes its gradient back through the layer."""
+        """Runs the layer.
+
+        Args:
+            run: The weights, and where their gradients go.
+            *inputs: What this kind of layer takes; usually one array [rows, any].
+            **options: Likewise.
+
+        Returns:
+            The output, and the function that takes its gradient back through the layer.
+        """
 
     def __call__(self, run: Pass, *inputs: Any) -> tuple[Any, Backward]:
         """As `forward`, but in prediction the intermediate arrays are let go."""

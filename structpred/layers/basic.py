@@ -44,11 +44,11 @@ class Dense(Layer):
         }
 
     def arrays(self, run: Pass) -> tuple[Array, Array]:
-        """Its weight [inputs, outputs] and its bias [outputs]."""
+        """Its weight [inputs, outputs] and its bias [outputs] in a `run`."""
         return run.weights[f"{self.name}.weight"], run.weights[f"{self.name}.bias"]
 
     def place_in(self, weights: Weights) -> tuple[int, ...]:
-        """For kernels: its two arrays' starts in `weights.flat`, its shape and its activation."""
+        """For kernels: its arrays' starts in the flat `weights`, its shape and its activation."""
         starts = (weights.starts[f"{self.name}.{part}"] for part in ("weight", "bias"))
         return *starts, self.inputs, self.outputs, ACTIVATION_CODES[self.activation]
 
@@ -132,6 +132,11 @@ class BiLSTM(Layer):
 
     It takes `x` [steps, inputs] and `offsets` [sequences + 1], where each sequence begins. It
     gives [steps, 2 * units], with the forward outputs first.
+
+    Args:
+        name: Begins the names of its weights.
+        inputs: The width of `x`.
+        units: The width of the state in each direction.
     """
 
     def __init__(self, name: str, inputs: int, units: int) -> None:
@@ -173,19 +178,22 @@ class BiLSTM(Layer):
 
 
 def sigmoid(x: Array) -> Array:
-    """The logistic function of each element."""
+    """The logistic function of each element of `x`."""
     return 0.5 + 0.5 * namespace(x).tanh(0.5 * x)
 
 
 def log_softmax(logits: Array) -> Array:
-    """Log probabilities along the last axis."""
+    """Log probabilities from `logits`, along the last axis."""
     xp = namespace(logits)
     shifted = logits - logits.max(axis=-1, keepdims=True)
     return shifted - xp.log(xp.exp(shifted).sum(axis=-1, keepdims=True))
 
 
 def cross_entropy(logits: Array, targets: Array, weights: Array = None) -> tuple[float, Array]:
-    """As `cross_entropy_by_row`, but with the losses summed, for which the host waits on a GPU."""
+    """As `cross_entropy_by_row` of `logits`, `targets` and `weights`, with the losses summed.
+
+    On a GPU, the host waits for that sum.
+    """
     losses, gradient = cross_entropy_by_row(logits, targets, weights)
     return float(losses.sum(dtype=np.float64)), gradient
 

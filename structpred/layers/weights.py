@@ -34,12 +34,12 @@ class Weights:
 
     @classmethod
     def zeros(cls, shapes: Mapping[str, tuple[int, ...]]) -> "Weights":
-        """Zeros on the CPU, such as gradients start from."""
+        """Zeros of these `shapes` on the CPU, such as gradients start from."""
         return cls(shapes, np.zeros(sum(map(_padded, shapes.values())), np.float32))
 
     @classmethod
     def initial(cls, parameters: Mapping[str, Parameter], seed: int) -> "Weights":
-        """Normal random weights on the CPU, for a layer's `parameters()`."""
+        """Normal random weights on the CPU, from a `seed`, for a layer's `parameters`."""
         weights = cls.zeros({name: parameter.shape for name, parameter in parameters.items()})
         random = np.random.default_rng(seed)
         for name, (shape, scale) in parameters.items():
@@ -48,7 +48,7 @@ class Weights:
 
     @classmethod
     def restore(cls, parameters: Mapping[str, Parameter], state: Mapping[str, Any]) -> "Weights":
-        """Weights from an untrusted `state()`: every shape is checked before it is believed.
+        """Weights for a layer's `parameters` from a saved `state`, which need not be trusted.
 
         Raises:
             StructpredError: If an array is missing, surplus, of another shape or not finite.
@@ -69,12 +69,12 @@ class Weights:
         return weights
 
     def state(self, dtype: Any = np.float32) -> dict[str, Any]:
-        """NumPy copies by name, to save."""
+        """NumPy copies in `dtype` by name, to save."""
         on_host = Weights(self.shapes, to_numpy(self.flat))
         return {name: on_host[name].astype(dtype) for name in self.shapes}
 
     def to(self, backend: Backend) -> "Weights":
-        """These weights on a device. They share their memory if they are there already."""
+        """These weights on a `backend`. They share their memory if they are there already."""
         return Weights(self.shapes, backend.put(self.flat))
 
     def __getitem__(self, name: str) -> Array:

@@ -76,6 +76,13 @@ def test_a_stack_saved_page_by_page_is_one_volume(tmp_path):
         assert (open_labels(tmp_path / name)[0].read_ids() == VALUES[0]).all()
 
 
+def test_stanfords_layers_have_no_background(tmp_path):
+    (tmp_path / "a.layers.txt").write_text("0 0 -1\n1 2 2\n")
+    assert open_labels(tmp_path / "a.layers.txt")[0].read_ids().tolist() == [
+        [[1, 1, -1], [2, 3, 3]]
+    ]
+
+
 def test_axes_in_doubt_are_asked_for():
     with pytest.raises(sp.StructpredError, match="axes=CZYX or --set axes=ZCYX"):
         Scan(VALUES[:, :2]).raster(lambda shape, _: shape == (2, 6, 7), "")

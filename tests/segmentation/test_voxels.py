@@ -7,6 +7,7 @@ import tifffile
 from scipy import ndimage
 from skimage.measure import label
 from skimage.metrics import variation_of_information
+from skimage.segmentation import find_boundaries
 
 import structpred as sp
 from structpred.cli import run
@@ -44,8 +45,8 @@ def test_one_volume_is_enough_whatever_the_next_ones_depth_or_polarity(volume_mo
     model, (values, truth) = sp.load(volume_model), foam(1, (24, 30, 44))
     [result] = model.predict([values])
     assert vi(truth, result.labels) < 0.6
-    fine = watershed(values, 0.02, 20)
-    assert vi(truth, model.segment(Scan(values, fine))) < 0.8 * vi(truth, fine)
+    halved = 2 * result.fragments + (np.arange(44) < 20)
+    assert vi(truth, model.segment(Scan(values, halved))) < 0.6 < vi(truth, halved)
     assert result.labels.min() == 1
     for copy in (np.uint8(values * 255 + 0.5), np.uint16(values * 4095), np.float64(values)):
         assert vi(result.labels, model.segment(copy)) < 0.15
@@ -89,6 +90,14 @@ def test_blocks_give_the_graph_of_the_whole(volume_model, monkeypatch):
     written = tifffile.imread(io.BytesIO(model.formats["labels"].render(parts)))
     assert (written == parts.labels).all()
     assert vi(whole.labels, written) < 0.01
+
+
+def test_watershed_lines_are_no_fragment(volume_model):
+    values, truth = foam(2, (30, 50, 50))
+    lined = np.where(find_boundaries(truth, mode="outer"), 0, truth)
+    [result] = sp.load(volume_model).predict([Scan(values, lined)])
+    assert len(result.graph) == truth.max()
+    assert vi(truth, result.fragments) < 0.4
 
 
 def test_seams_do_not_show(volume_model):

@@ -32,6 +32,7 @@ class Level(NamedTuple):
 
     @classmethod
     def of(cls, gray: Image.Image) -> "Level":
+        """From a picture of floats."""
         padded = _padded(np.asarray(gray), 1, 1)
         tall = padded[:-2] + 2 * padded[1:-1] + padded[2:]
         wide = padded[:, :-2] + 2 * padded[:, 1:-1] + padded[:, 2:]
@@ -39,7 +40,14 @@ class Level(NamedTuple):
 
 
 class Pyramid:
-    """A picture in the forms that features are computed from."""
+    """A picture in the forms that features are computed from.
+
+    Attributes:
+        picture: In RGB.
+        colors: In YCbCr.
+        halved: [rows, columns, 3]: those colors at half the width and height.
+        levels: Its brightness at each of `REDUCTIONS`.
+    """
 
     def __init__(self, picture: Image.Image) -> None:
         self.picture = picture
@@ -72,6 +80,7 @@ def gradient_histograms(level: Level, segments: NDArray[Any]) -> Floats:
 
 
 def pattern_histograms(level: Level, segments: NDArray[Any]) -> Floats:
+    """Each region's shares of the uniform local binary patterns."""
     height, width = level.dx.shape
     brighter = level.padded[1:-1, 1:-1] + 2
     patterns = np.zeros((height, width), np.uint8)

@@ -31,6 +31,7 @@ class Boosters(NamedTuple):
     values: Floats
 
     def checked(self) -> "Boosters":
+        """These arrays, which came from a file, once their shapes are known to fit."""
         shape = self.splits.shape
         if not (
             len(shape) == 4

@@ -42,7 +42,16 @@ class SceneGraph(sp.Graph):
 
 
 class RegionFeatures(sp.Featurizer):
-    """Color, texture, place and shape of superpixels. docs/vision.md explains the settings."""
+    """Color, texture, place and shape of superpixels.
+
+    Attributes:
+        superpixels: `felzenszwalb`, `slic`, `quickshift`, `ward`, or `given` for your own.
+        leaves: About how many superpixels to make.
+        working_pixels: Larger images are reduced to this.
+        texture_scales: At how many scales to measure lines and local patterns.
+        textons: How many texture filters to learn for each scale.
+        boosting_rounds: Of the pixel classifier whose scores are features; 0 leaves it out.
+    """
 
     superpixels: sp.Changeable[Method | Literal["given"]] = "felzenszwalb"
     leaves: sp.Changeable[Annotated[int, Field(ge=2, le=10_000)]] = 160

@@ -25,19 +25,29 @@ _BATCH_PIXELS = {"cpu": 300_000, "cuda": 8_000_000}  # on a CPU, what stays in c
 
 
 class PatchGraph(sp.Graph):
-    """An encoder's patches, row by row, each touching those beside, above and below it."""
+    """An encoder's patches, row by row, each touching those beside, above and below it.
+
+    Attributes:
+        grid: The rows and columns of patches.
+        summary: The whole image's vector.
+        size: The upright image's width and height.
+    """
 
     def __init__(self, patches: Any, summary: Any, size: Size) -> None:
         rows, columns, _ = patches.shape
         edges = RegionGraph(patch_numbers(patches)).edges
         super().__init__(patches.reshape(rows * columns, -1), edges)
         self.grid: tuple[int, int] = rows, columns
-        self.summary = summary  # the whole image's vector
-        self.size = size  # of the upright image: width, height
+        self.summary = summary
+        self.size = size
 
 
 class EncodedImages(sp.EncoderFeaturizer):
-    """What the featurizers with an encoder share. The whole image is scaled to a square."""
+    """What the featurizers with an image encoder share.
+
+    Attributes:
+        resolution: The side of the square that the whole image is scaled to.
+    """
 
     encoder: sp.Changeable[str] = "facebook/dinov2-small"
     resolution: Resolution = 224

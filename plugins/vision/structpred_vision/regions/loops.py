@@ -1,7 +1,7 @@
 """The loops over pixels. They release the GIL, so that images are worked on side by side."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -21,7 +21,8 @@ _COSINES, _SINES = np.cos(_BORDERS).astype(np.float32), np.sin(_BORDERS).astype(
 
 def compiled(function: F) -> F:
     """`function` as machine code that is kept on disk and releases the GIL."""
-    return cache_on_disk(numba.njit(nogil=True, fastmath=True, error_model="numpy")(function))
+    loop: Any = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    return cast(F, cache_on_disk(loop))
 
 
 @compiled

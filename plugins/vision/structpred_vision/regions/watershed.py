@@ -1,5 +1,7 @@
 """Oversegmentation by watershed, in scans that are ten times as fast as flooding from a heap."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -42,7 +44,7 @@ def watershed(
 
 
 @compiled
-def _root(parents: Array, node: int) -> int:
+def _root(parents: Array, node: Any) -> Any:
     """The root in a union-find forest, whose paths it shortens."""
     while parents[node] != node:
         parents[node] = parents[parents[node]]

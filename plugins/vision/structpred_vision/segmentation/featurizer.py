@@ -64,7 +64,7 @@ class View(NamedTuple):
     objects: NDArray[Any]
 
     @classmethod
-    def of(cls, graph: "FragmentGraph", overlaps: Overlaps, cells: NDArray[Any]) -> "View":
+    def of(cls, graph: "FragmentGraph", overlaps: Overlaps, cells: Any) -> "View":
         """Gives each leaf, of so many `cells`, the object that it overlaps most."""
         ids = np.append(overlaps.objects.astype(np.int64), -1)
         return cls(graph, overlaps, ids[overlaps.majority(cells)])

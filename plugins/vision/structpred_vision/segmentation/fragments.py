@@ -88,7 +88,7 @@ class Fragments:
         """How much of each leaf lies in each true object."""
         leaves = np.arange(self.n_leaves, dtype=np.int32)
         pairs = ((block.paint(leaves), truth.read_ids(block.box)) for block in self.blocks)
-        return Overlaps.count(pairs, void, self.n_leaves)
+        return Overlaps.of(pairs, void, self.n_leaves)
 
 
 def _paint_into(out: NDArray[Any], blocks: Sequence[Block], values: NDArray[Any]) -> None:

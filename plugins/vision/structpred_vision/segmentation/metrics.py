@@ -24,7 +24,7 @@ class Overlaps(NamedTuple):
     objects: NDArray[Any]
 
     @classmethod
-    def count(
+    def of(
         cls,
         blocks: Iterable[tuple[NDArray[Any], NDArray[Any]]],
         void: Collection[int] = (),

@@ -23,7 +23,7 @@ from .result import BACKGROUND, OBJECT, Segmentation
 from .scoring import SegmentationMetric, count_cuts, overlaps_of, score_files
 from .voxels.featurizer import VoxelFeatures
 
-_VIEWS_TO_CUT = 200
+_VIEWS_TO_CUT, _COST_OF_MOVING = 200, 0.05
 _VI_PER_COVERING = 4  # the two rise and fall at about this rate, so the cut serves both alike
 
 
@@ -69,6 +69,8 @@ class Segmenter(sp.TreeModality[SegmenterSettings]):
         super().__init__(settings, **options)
         if not isinstance(self.featurizer, ObjectFeaturizer):
             raise sp.StructpredError("segmentation needs the featurizer photo or voxels")
+        if isinstance(self.featurizer, sp.EncoderFeaturizer):
+            self.item_bytes = 60 << 20
         self._scan(np.empty(0))  # a wrong setting is refused before any file is read
 
     @property
@@ -133,18 +135,13 @@ class Segmenter(sp.TreeModality[SegmenterSettings]):
         scorer = self._scorer(
             sp.parallel_map(lambda p: overlaps_of(*p), zip(graphs, held, strict=True))
         )
-        views, is_new = (
-            self.featurizer.make_views(data, self.seed, job, self.device),
-            not self.model.is_fitted,
-        )
+        views = self.featurizer.make_views(data, self.seed, job, self.device)
         correct = self._correct_trees(views)
         self.fit_model(examples, [view.graph for view in views], correct, (graphs, scorer), job)
         if held:
             self.tune_threshold(dev, graphs, scorer, job)
-        elif is_new:  # the best cut lies at about the same score in training graphs as in new ones
-            views = views[:: -(-len(views) // _VIEWS_TO_CUT)]
-            scorer = self._scorer([[view.overlaps] for view in views])
-            self.model.tune_threshold([view.graph for view in views], scorer)
+        else:
+            self._tune_on_views(views[:: -(-len(views) // _VIEWS_TO_CUT)])
             job.say(f"training: with no dev data, the threshold is {self.model.threshold_:g}")
         # These described the training files, and would overrule what other files say.
         self.settings = self.settings.model_copy(update={"axes": None, "voxel_size": None})
@@ -188,8 +185,8 @@ class Segmenter(sp.TreeModality[SegmenterSettings]):
                     "the featurizer's settings are for photos, and these images are not: "
                     "drop them, or say --set photos=true"
                 )
-            chosen = self.settings.updated({"featurizer": "voxels"}, views)
-            self.__init__(chosen, device=self.device, seed=self.seed)  # type: ignore[misc]
+            self.settings = self.settings.updated({"featurizer": "voxels"}, views)
+            self.featurizer = VoxelFeatures().updated(views)
 
     def _share_out_volumes(self) -> None:
         if isinstance(self.featurizer, VoxelFeatures) and self.featurizer.learned.dimensions == 3:
@@ -206,6 +203,16 @@ class Segmenter(sp.TreeModality[SegmenterSettings]):
             return sp.CorrectTrees.from_groups(objects, classes if labeled else None)
 
         return [trees(view.objects) for view in views]
+
+    def _tune_on_views(self, views: Sequence[View]) -> None:
+        """Graphs that were learned by heart are cut well anywhere, so only a clear gain counts."""
+        scorer = self._scorer([[view.overlaps] for view in views])
+
+        def cautious(forest: sp.Forest) -> tuple[str, float]:
+            name, value = scorer(forest)
+            return name, value - _COST_OF_MOVING * abs(forest.threshold - 0.5)
+
+        self.model.tune_threshold([view.graph for view in views], cautious)
 
     def _scorer(self, overlaps: Sequence[Sequence[Overlaps]]) -> Any:
         def scorer(forest: sp.Forest) -> tuple[str, float]:

@@ -75,7 +75,7 @@ def score_files(
         labeled.check(guess.shape, guess.space)
         boxes = blocks_of(guess.volume_shape, _BLOCK_CELLS)
         tables = [
-            Overlaps.count(((guess.read_ids(b), truth.read_ids(b)) for b in boxes), void).table
+            Overlaps.of(((guess.read_ids(b), truth.read_ids(b)) for b in boxes), void).table
             for truth in labeled.truths
         ]
         return count_image(tables)

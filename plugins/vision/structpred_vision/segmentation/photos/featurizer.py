@@ -49,7 +49,7 @@ class PhotoGraph(FragmentGraph):
         self.name = str(photo)
 
     @cached_property
-    def fragments(self) -> Fragments:  # type: ignore[override]
+    def fragments(self) -> Fragments:
         leaves = np.empty(self._size[::-1], np.int32)
         loops.enlarge_labels(self._segments, leaves)
         return Fragments.of(leaves, len(self))
@@ -156,7 +156,7 @@ class PhotoFeatures(ObjectFeaturizer):
             for turn in range(min(len(truths), _PEOPLE_FOR_A_VIEW)):
                 person = (first + number * _PEOPLE_FOR_A_VIEW + turn) % len(truths)
                 truth = framing.of_map(truths[person], regions.segments.shape)
-                overlaps = Overlaps.count([(regions.segments, truth)], labeled.void, len(regions))
+                overlaps = Overlaps.of([(regions.segments, truth)], labeled.void, len(regions))
                 found.append(View.of(graph, overlaps, regions.sizes))
         return found
 
@@ -196,7 +196,7 @@ def _given_segments(scan: Scan, size: Size) -> NDArray[np.int32] | None:
     given = scan.segment_map(size[::-1])
     if given is None:
         return None
-    segments = renumber(given.read_ids()[0])
+    segments = renumber(given.read_fragments()[0])
     if segments.max() >= MAX_SEGMENTS:
         raise sp.StructpredError(f"{scan} can have {MAX_SEGMENTS:,} segments at most")
     return segments

@@ -108,7 +108,7 @@ def _described(
     names = [_text(name) for name in _text(names)]
     if len(names) not in (0, len(shape)):
         raise StructpredError(f"the file names {len(names)} axes, but its array has {len(shape)}")
-    key = next((key for key in _SIZE_KEYS if np.ndim(attributes.get(key))), None)
+    key = next((key for key in _SIZE_KEYS if np.ndim(attributes.get(key, 0))), None)
     unit = "um" if key == "element_size_um" else _text(attributes.get("unit", ""))
     # Sizes are listed in the array's order, and counted here from its last axis of space.
     sizes = {

@@ -81,6 +81,21 @@ class Raster:
             return values.astype(np.int64)
         return values.astype(np.uint8) if values.dtype.kind == "b" else values
 
+    def read_fragments(self, box: Box | None = None) -> NDArray[Any]:
+        """As `read_ids`. Where a watershed left lines of 0, they go to the nearest fragments."""
+        ids = self.read_ids(box)
+        if ids.all():
+            return ids
+        zero, changes = ids == 0, ids[..., 1:] != ids[..., :-1]
+        ends, contacts = np.count_nonzero(changes), changes & ~zero[..., 1:] & ~zero[..., :-1]
+        are_lines = np.count_nonzero(contacts) < 0.02 * ends and np.count_nonzero(zero) < 2 * ends
+        if not are_lines:
+            return ids
+        from scipy.ndimage import distance_transform_edt
+
+        filled: NDArray[Any] = ids[tuple(distance_transform_edt(zero, None, False, True))]
+        return filled
+
     def in_memory(self) -> "Raster":
         """The same, read once and for all."""
         return replace(self, stored=replace(self.stored, read=self._whole().__getitem__))

@@ -148,7 +148,9 @@ def open_labels(
             return [_label_map(name, _packed(array)) for array in _read_mat(source, dataset)]
         stored = _open(source, dataset) if suffix in (*_TIFF, *_CONTAINERS) else None
         if stored is None or stored.axes == "YXS":
-            stored = _packed(read_mask(source).array())
+            ids = read_mask(source).array()
+            # Stanford's layers count from 0, and have no background.
+            stored = _packed(ids + (ids >= 0) if name.lower().endswith(".layers.txt") else ids)
         return [_label_map(name, stored)]
     return [_label_map(name, _open(source, dataset))]
 

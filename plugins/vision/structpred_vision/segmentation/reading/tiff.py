@@ -69,7 +69,7 @@ def _opened(source: Path | bytes, appended: bool = False) -> tifffile.TiffFile:
 def _is_cut_short(file: tifffile.TiffFile, series: Any) -> bool:
     """tifffile would read the pages that are left as if they were all."""
     handle, layout = file.filehandle, file.tiff
-    handle.seek(file.pages.next_page_offset)
+    handle.seek(file.pages.next_page_offset or 0)
     if handle.read(layout.offsetsize) != struct.pack(layout.offsetformat, 0):
         return True  # the last page that can be found points to another
     images = (file.imagej_metadata or {}).get("images")  # a large stack has only one page

@@ -114,7 +114,7 @@ def _work(plan: Plan, box: Box) -> _Part:
         fragments = renumber(plan.flooding.fragments(chances, plan.spacing)[inner])
         ids = np.arange(fragments.max() + 1)
     else:
-        given = plan.segments.read_ids(box)
+        given = plan.segments.read_fragments(box)
         fragments = renumber(given)
         ids = np.empty(fragments.max() + 1, given.dtype)
         ids[fragments] = given

@@ -75,7 +75,7 @@ class Source(NamedTuple):
             wanted = side / self.spacing[axis] * math.exp(random.uniform(-jitter, jitter))
             lengths[axis] = min(shape[axis], max(round(wanted), 4))
             room /= lengths[axis]
-        truth = self.truths[random.integers(len(self.truths))]
+        truth = self.truths[int(random.integers(len(self.truths)))]
         for _ in range(20):  # often only a part of a volume is labeled
             starts = random.integers(np.subtract(shape, lengths) + 1).tolist()
             box = tuple(slice(start, start + n) for start, n in zip(starts, lengths, strict=True))
@@ -85,7 +85,7 @@ class Source(NamedTuple):
             if ids.max() > 0:
                 break
         values = self.range.scaled(self.image.read(box), self.image.name)
-        segments = self.segments and self.segments.read_ids(box)
+        segments = self.segments.read_fragments(box) if self.segments else None
         return Crop(values, np.maximum(ids, -1, out=ids), segments, self.spacing)
 
 

@@ -35,7 +35,7 @@ def describe(tally: Tally, spacing: Sequence[float]) -> tuple[Floats, Floats, ND
     strengths = tally.edges[:, CROSSINGS + (maps - 2) * EDGE_SUMS + BINS] / 255
     strengths /= tally.edges[:, :3].sum(axis=1)
     around = np.bincount(tally.pairs.ravel(), (strengths * areas).repeat(2), len(regions))
-    around /= np.maximum(shapes.surfaces, 1)
+    around = around / np.maximum(shapes.surfaces, 1)
     weakest = np.ones(len(regions))
     np.minimum.at(weakest, tally.pairs.ravel(), strengths.repeat(2).astype(float))
     regions = np.column_stack([regions, around, weakest]).astype(np.float32)

@@ -25,6 +25,7 @@ _CROP_CELLS = 400_000
 _CROPS_TO_LEARN_FROM = 4
 _IN_MEMORY_CELLS = 200_000_000
 _COST_OF_DOUBLING = 0.02  # bits of VI that the network loses when it has twice the fragments
+_USUAL_FLOODING = Flooding(smoothing=2, depth=0.05, smallest=20, in_planes=False)
 X = {"zoom": 0.25, "noise": 1.0, "given": 0.5}
 
 
@@ -40,7 +41,7 @@ class Learned(BaseModel):
     thickness: Annotated[float, Field(gt=0)] = 1  # of sections, where a file does not say
     median: float | None = None  # of a boundary map's values, by which its negative is known
     weights: list[float] = []
-    flooding: Flooding = Flooding(2, 0.05, 20, False)
+    flooding: Flooding = _USUAL_FLOODING
 
 
 class VoxelFeatures(ObjectFeaturizer):
@@ -191,7 +192,7 @@ class VoxelFeatures(ObjectFeaturizer):
         smoothing, depth, smallest = np.exp(random.uniform(-1, 1, 3) * [0.3, 1, 1]) * flooding[:3]
         flooding = Flooding(smoothing, depth, round(smallest), flooding.in_planes)
         is_given = crop.segments is not None and random.random() < X["given"]
-        segments = Raster.of(crop.segments[None]) if is_given else None
+        segments = Raster.of(np.array([crop.segments])) if is_given else None
         plan = Plan(
             Raster.of(crop.values),
             segments,
@@ -220,13 +221,13 @@ def _best_flooding(crops: Sequence[Crop], weights: Floats) -> Flooding:
         total = count = 0.0
         for crop, landscape in zip(crops, chances, strict=True):
             fragments = flooding.fragments(landscape, crop.spacing)
-            overlaps = Overlaps.count([(fragments, crop.ids)], (), int(fragments.max()) + 1)
+            overlaps = Overlaps.of([(fragments, crop.ids)], (), int(fragments.max()) + 1)
             count += overlaps.table.shape[0]
             if overlaps.table.nnz:
                 total += compare(overlaps.joined(overlaps.majority() + 1))["vi"]
         return total / len(crops) + _COST_OF_DOUBLING * math.log2(count)
 
-    best = Learned.model_fields["flooding"].default
+    best = _USUAL_FLOODING
     choices: dict[str, Sequence[Any]] = {
         "in_planes": [False, True] if max(crops[0].spacing) > 1.7 else [False],
         "smoothing": [1, 2, 4, 8],

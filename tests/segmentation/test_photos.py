@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
+from skimage import data
 from skimage.measure import label
 from skimage.metrics import variation_of_information
 
@@ -75,3 +76,10 @@ def test_dev_data_sets_the_threshold_and_a_given_one_stays(photo_model):
     assert model.fit(examples, lumped).describe()["threshold"] < min(before, 0.15)
     fixed = sp.load(photo_model, threshold=0.7, **options).fit(examples, lumped)
     assert fixed.describe()["threshold"] == 0.7
+
+
+def test_the_bundled_model_parts_a_cup_from_its_table_and_a_rocket_from_the_sky():
+    cup, rocket = (r.labels for r in sp.load("regions").predict([data.coffee(), data.rocket()]))
+    assert cup[40, 560] == cup[120, 560] != cup[140, 290]
+    assert rocket[60, 200] == rocket[60, 440] != rocket[300, 322]
+    assert 3 <= cup.max() <= 40

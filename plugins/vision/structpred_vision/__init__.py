@@ -33,4 +33,4 @@ def structpred_losses() -> dict[str, str]:
 
 @hookimpl
 def structpred_models() -> dict[str, Path]:
-    return {"scenes": Path(__file__).with_name("scenes.safetensors")}
+    return {name: Path(__file__).with_name(f"{name}.safetensors") for name in ("scenes", "regions")}

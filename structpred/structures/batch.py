@@ -71,7 +71,7 @@ class Scaling(NamedTuple):
                     return values
             exact = np.result_type(values.dtype, np.float32)
             if xp is np:  # NumPy is slow over short rows
-                exact = np.float32 if exact == np.float32 else np.float64
+                exact = np.dtype(np.float32 if exact == np.float32 else np.float64)
                 out = np.empty(values.shape, np.float32)
                 values, statistics = np.ascontiguousarray(values, exact), statistics.astype(exact)
                 host.standardize(values, statistics, float(clip), out)

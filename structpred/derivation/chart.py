@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from structpred.backend import Array, to_numpy
+from structpred.backend import Array, backend_of
 from structpred_kernels import rivals
 from structpred_kernels.records import BestTrees, Chart, Spans
 
@@ -46,8 +46,10 @@ class FilledChart:
             For each chain and tree, its spans as start, stop and class, and how far its score
             is below the first's.
         """
-        tables = map(to_numpy, (*self._tables(), logits))
-        regrets, sizes, spans = rivals.best_distinct(*tables, empty, self.count)
+        offsets, cell, total, back, logits = backend_of(logits).download(*self._tables(), logits)
+        regrets, sizes, spans = rivals.best_distinct(
+            offsets, cell, total, back, logits, empty, self.count
+        )
         rows = iter(spans.tolist())
         return [
             [
@@ -63,9 +65,10 @@ class FilledChart:
 
 
 def _margins(tables: tuple[Any, ...], span: Array, merge_of_edge: Array, unit: float) -> Array:
-    offsets, cell, total, back = map(to_numpy, tables)
+    found = backend_of(span).download(*tables, span, merge_of_edge)
+    offsets, cell, total, back, span, merge_of_edge = found
     splits = np.empty(len(span), np.int32)
-    splits[to_numpy(merge_of_edge)] = np.delete(np.arange(offsets[-1]), offsets[1:] - 1)
+    splits[merge_of_edge] = np.delete(np.arange(offsets[-1]), offsets[1:] - 1)
     regrets, margins = np.full_like(total, np.inf), np.full(len(span), np.inf, np.float32)
-    rivals.span_margins(offsets, cell, total, back, to_numpy(span), splits, regrets, margins)
+    rivals.span_margins(offsets, cell, total, back, span, splits, regrets, margins)
     return margins / np.float32(unit)

@@ -70,7 +70,8 @@ class Tree(HasDeferred):
     @classmethod
     def like(cls, tree: "Tree", **more: Any) -> Self:
         """`tree` as an instance of a subclass, whose own fields are given in `more`."""
-        return cls(*map(vars(tree).get, _FIELDS), **{n: vars(tree)[n] for n in _KEYWORDS}, **more)
+        held = vars(tree)  # so that no deferred field is worked out
+        return cls(**{name: held[name] for name in _FIELDS}, **more)
 
     @property
     def n_leaves(self) -> int:
@@ -168,8 +169,7 @@ class Tree(HasDeferred):
         return f"<{type(self).__name__} of {self.n_leaves} leaves>"
 
 
-_FIELDS = [field.name for field in fields(Tree) if not field.kw_only]
-_KEYWORDS = [field.name for field in fields(Tree) if field.kw_only]
+_FIELDS = [field.name for field in fields(Tree)]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -29,8 +29,6 @@ def _vector(element: Any, count: int = _LANES) -> Any:
 def _dot_pairs(builder: Any, a: Any, b: Any) -> Any:
     """Multiplies two vectors of 16-bit integers, and adds each two neighbors into 32 bits."""
     signature = ir.FunctionType(_vector(_INT), [a.type, b.type])
-    if not HAS_INSTRUCTION:  # kernels must still compile, though no matrix is packed for them
-        return signature.return_type(None)
     function = cgutils.get_or_insert_function(builder.module, signature, _INSTRUCTIONS[_LANES])
     return builder.call(function, [a, b])
 

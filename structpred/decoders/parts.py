@@ -5,6 +5,7 @@ outside included. What is left is contracted and cut afresh. The parts follow fr
 alone, so the tree does not depend on the number of cores.
 """
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,30 @@ def merge_in_parts(search: Search, graphs: Graphs, merges: Merges, exact_leaves:
         )
 
 
+class _Parts:
+    """A level, cut into compact runs of `PART_LEAVES` regions."""
+
+    def __init__(self, level: _Level) -> None:
+        self.level, count = level, len(level.nodes)
+        self.adjacency = Adjacency(*host.adjacency(level.edges, count))
+        self.order, self.place, self.crossing = partition.grow_parts(self.adjacency, PART_LEAVES)
+        self.perimeters = partition.perimeters(level.edges, level.boundaries, count)
+
+    def cut_out(self, start: int) -> tuple[Array, _Level, Array]:
+        """A part's members; their graph, with the regions around it last; and their perimeters."""
+        level, members = self.level, self.order[start : start + PART_LEAVES]
+        ends, edges = partition.edges_of_part(self.adjacency, members, self.place)
+        is_outside = ends[:, 1] < 0
+        around, numbers = np.unique(~ends[is_outside, 1], return_inverse=True)
+        ends[is_outside, 1] = len(members) + numbers
+        regions = np.concatenate([members, around])
+        context = np.empty((len(edges), level.context.shape[1]), np.float32)
+        take_rows(level.context, edges, context)
+        nodes, sizes = level.nodes.take(regions), level.sizes.take(regions)
+        part = _Level(nodes, sizes, ends, level.boundaries.take(edges), context)
+        return members, part, self.perimeters.take(around)
+
+
 class _Parser:
     """Writes one graph's merges from `written` on."""
 
@@ -77,34 +102,17 @@ class _Parser:
         self._write(level.nodes, merges, self.written)
 
     def _round(self, level: _Level, floor: float) -> _Level:
-        count = len(level.nodes)
-        adjacency = Adjacency(*host.adjacency(level.edges, count))
-        order, place, crossing = partition.grow_parts(adjacency, PART_LEAVES)
-        if crossing > _MOST_CROSSING * len(level.edges):
+        """Merges within each part, and contracts the graph."""
+        count, before = len(level.nodes), self.written
+        parts = _Parts(level)
+        if parts.crossing > _MOST_CROSSING * len(level.edges):
             return level
+        region, nodes = np.empty(count, np.int32), np.empty(count, np.int32)
 
         def merge(start: int) -> _Merged:
-            members = order[start : start + PART_LEAVES]
-            ends, edges = partition.edges_of_part(adjacency, members, place)
-            is_outside = ends[:, 1] < 0
-            around, numbers = np.unique(~ends[is_outside, 1], return_inverse=True)
-            ends[is_outside, 1] = len(members) + numbers
-            regions = np.concatenate([members, around])
-            part = _Level(
-                level.nodes.take(regions),
-                level.sizes.take(regions),
-                ends,
-                level.boundaries.take(edges),
-                np.empty((len(edges), level.context.shape[1]), np.float32),
-            )
-            take_rows(level.context, edges, part.context)
-            perimeters = partition.perimeters(adjacency, level.boundaries, around)
-            return _Merged(
-                members, part.nodes, self._search(part, Border(perimeters, np.float32(floor)))
-            )
-
-        region, nodes = np.empty(count, np.int32), np.empty(count, np.int32)
-        before = self.written
+            members, part, perimeters = parts.cut_out(start)
+            merges = self._search(part, Border(perimeters, np.float32(floor)))
+            return _Merged(members, part.nodes, merges)
 
         def write(task: tuple[int, int, _Merged]) -> None:
             start, written, (members, part_nodes, merges) = task
@@ -117,9 +125,8 @@ class _Parser:
         starts, wave = range(0, count, PART_LEAVES), 16 * thread_count()
         for at in range(0, len(starts), wave):
             found = parallel_map(merge, starts[at : at + wave])
-            *places, self.written = np.cumsum(
-                [self.written, *(len(f.merges.scores) for f in found)]
-            ).tolist()
+            made = (len(part.merges.scores) for part in found)
+            *places, self.written = accumulate(made, initial=self.written)
             parallel_map(write, zip(starts[at : at + wave], places, found, strict=True))
         return self._contracted(level, region, nodes[: count - (self.written - before)])
 

@@ -83,12 +83,12 @@ def edges_of_part(adjacency: Adjacency, members: Ints, place: Ints) -> tuple[Int
 
 
 @allocating_kernel
-def perimeters(adjacency: Adjacency, boundaries: Floats, leaves: Ints) -> Floats:
-    """The sum of the boundaries of each of some leaves."""
-    sums = np.zeros(len(leaves), np.float32)
-    for i, leaf in enumerate(leaves):
-        for edge in adjacency.edge[adjacency.starts[leaf] : adjacency.starts[leaf + 1]]:
-            sums[i] += boundaries[edge]
+def perimeters(edges: Ints, boundaries: Floats, leaves: int) -> Floats:
+    """The sum of each leaf's boundaries."""
+    sums = np.zeros(leaves, np.float32)
+    for edge in range(len(edges)):
+        sums[unsigned(edges[edge, 0])] += boundaries[edge]
+        sums[unsigned(edges[edge, 1])] += boundaries[edge]
     return sums
 
 

@@ -66,6 +66,11 @@ def test_a_deep_tiff_gives_what_its_8_bit_copy_gives(tmp_path, pixels, scale, ki
     assert (read(tmp_path / "deep.tif")[0] == read(pixels)[0]).all()
 
 
+@pytest.mark.parametrize("scale", [16, 256, 257])
+def test_a_dark_image_that_was_widened_stays_dark(scale):
+    assert (read(PIXELS // 8 * np.uint16(scale))[0] == PIXELS // 8).all()
+
+
 def test_a_deep_tiff_is_read_as_its_tags_say(tmp_path):
     deep, path = PIXELS * np.uint16(16), tmp_path / "deep.tif"
     tifffile.imwrite(path, deep.transpose(2, 0, 1), photometric="rgb", planarconfig="separate")
@@ -76,6 +81,8 @@ def test_a_deep_tiff_is_read_as_its_tags_say(tmp_path):
     assert (read(path)[0] == GRAY[..., None]).all()
     tifffile.imwrite(path, np.dstack([deep, np.full_like(deep[..., 0], 65_535)]))
     assert (read(path)[0] == PIXELS).all()
+    tifffile.imwrite(path, GRAY * np.uint16(2) + 1, extratags=[(281, "H", 1, 4095)])
+    assert (read(path)[0] == GRAY[..., None] // 8).all()
     tifffile.imwrite(path, GRAY - np.float32(100))
     with pytest.raises(sp.StructpredError, match=r"deep\.tif: .* not from -"):
         read(path)

@@ -73,7 +73,7 @@ class Photo:
             return _prepare(_as_image(self.source), pixels)
         if deep := deep_tiff(self.source):
             with _naming(self.source):
-                levels = to_bytes(deep.values)
+                levels = to_bytes(deep.values, deep.bits)
             return _prepare(Image.fromarray(255 - levels if deep.inverted else levels), pixels)
         with opened(self.source) as image:
             # Of 16-bit color, Pillow keeps the high byte.
@@ -135,16 +135,16 @@ def fit_within(size: Size, pixels: int) -> Size:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
-def to_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
+def to_bytes(values: NDArray[Any], bits: int | None = None) -> NDArray[np.uint8]:
     """The 8-bit copy of an image's `values`, which are [height, width] or have channels too.
 
-    Cameras put 10, 12 or 14 bits into 16 and do not say so. So the depth is the least of 8, 10,
-    12, 14 and 16 bits that holds the brightest value. Values that stay below 2 go up to 1.
+    Cameras put 10, 12 or 14 bits into 16, and seldom say so. Unless `bits` is given, it is the
+    least of 8, 10, 12, 14 and 16 that holds the brightest value. Values below 2 go up to 1.
     """
     if values.dtype == np.uint8:
         return values
     if values.ndim == 3 and values.shape[2] in (2, 4):  # opacity has a scale of its own
-        return np.dstack([to_bytes(values[..., :-1]), to_bytes(values[..., -1])])
+        return np.dstack([to_bytes(values[..., :-1], bits), to_bytes(values[..., -1])])
     is_float = values.dtype.kind == "f"
     if is_float:
         values = np.nan_to_num(values, nan=0, posinf=0, neginf=0)  # these mark missing data
@@ -154,15 +154,17 @@ def to_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
             f"an image's values go from 0 to 1, 255 or 65,535, not from {low:g} to {peak:g}: "
             "rescale them"
         )
-    if peak < 2:
+    if bits and peak < 2**bits:
+        scaled = values // 2 ** (bits - 8)
+    elif peak < 2:
         scaled = np.rint(values * np.float32(255))
     elif peak < 256 * (1.1 if is_float else 1):  # resampling overshoots
         scaled = np.rint(values)
     else:
-        bits = next((b for b in (10, 12, 14) if peak < 2**b * (1.1 if is_float else 1)), 16)
-        if bits < 16 and not (values % 257).any():  # 8 bits that were widened to 16, and dark
-            bits = 16
-        scaled = values // 2 ** (bits - 8)
+        step = next((s for s in (4, 16, 64) if peak < 256 * s * (1.1 if is_float else 1)), 256)
+        # A dark 8-bit image that was widened shows by how much.
+        widened = (s for s in (257, 256, 64, 16) if s > step and not (values % s).any())
+        scaled = values // next(widened, step)
     levels: NDArray[np.uint8] = scaled.clip(0, 255).astype(np.uint8)
     return levels
 

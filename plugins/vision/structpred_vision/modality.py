@@ -139,7 +139,7 @@ class Vision(sp.TreeModality[VisionSettings]):
         if dev:
             dev = [e._replace(reference=e.reference.voided(legend.void)) for e in dev]
             legend = reduce(Legend.joined, (example.reference.legend for example in dev), legend)
-            known = {*class_ids(truths), *legend.classes}
+            known = {*class_ids(truths), *legend.classes, *self._known_ids()}
             check_comparable([example.reference for example in dev], known, "the training data")
         if truths:
             self._check_learnable(truths, class_ids(truths), "the masks")

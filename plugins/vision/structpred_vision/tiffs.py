@@ -19,10 +19,12 @@ class DeepTiff(NamedTuple):
     Attributes:
         values: [height, width] or [height, width, channels], upright.
         inverted: Whether 0 is white.
+        bits: How many of them the samples use, where the file says that it is fewer than 16.
     """
 
     values: NDArray[Any]
     inverted: bool
+    bits: int | None
 
 
 def read_deep_tiff(file: Path | bytes, name: str, most_pixels: int) -> DeepTiff | None:
@@ -60,7 +62,11 @@ def read_deep_tiff(file: Path | bytes, name: str, most_pixels: int) -> DeepTiff 
                 return None
             values = page.asarray()
             values = np.moveaxis(values, 0, -1) if page.axes.startswith("S") else values
-            return DeepTiff(_upright(values, page.tags.valueof(274, 1)), page.photometric == 0)
+            values = _upright(values, page.tags.valueof("Orientation", 1))
+            white = int(np.max(page.tags.valueof("MaxSampleValue", 2**page.bitspersample - 1)))
+            # Some programs write the image's own maximum into that tag.
+            is_depth = values.dtype.kind == "u" and white in (1023, 4095, 16_383)
+            return DeepTiff(values, page.photometric == 0, white.bit_length() if is_depth else None)
 
 
 def _upright(values: NDArray[Any], orientation: int) -> NDArray[Any]:

@@ -18,7 +18,6 @@ from structpred.layers import (
     sigmoid,
 )
 from structpred_caption.ngrams import lengths_of
-from structpred_caption.words import END
 
 _EMBEDDING_GAIN = np.float32(4)
 """One table serves as input and output, and inputs learn best at a larger scale."""

@@ -102,13 +102,14 @@ def _layout_at(root: Path) -> Layout | None:
     return _pascal_voc(root) or _cityscapes(root) or _images_and_labels(root) or _full_ade20k(root)
 
 
-def _part(layout: Layout, path: Path) -> Layout:
+def _part(layout: Layout, path: Path) -> Layout | None:
     if path.is_file():
         keys = _listed_keys(path, layout.samples)
         samples = [sample for sample in layout.samples if sample.key in keys]
     else:
         samples = [sample for sample in layout.samples if sample.image.is_relative_to(path)]
-    return replace(layout, samples=[sample._replace(split=None) for sample in samples])
+    samples = [sample._replace(split=None) for sample in samples]
+    return replace(layout, samples=samples) if samples else None
 
 
 def _images_and_labels(root: Path) -> Layout | None:

@@ -11,9 +11,11 @@ from skimage.metrics import variation_of_information
 import structpred as sp
 from structpred.cli import run
 from structpred_vision.regions.superpixels import find_superpixels
-from structpred_vision.segmentation import Scan
+from structpred_vision.segmentation import Scan, Segmenter
+from structpred_vision.segmentation.photos.featurizer import PhotoFeatures
 from structpred_vision.segmentation.photos.framing import Framing
 
+from .conftest import SMALL
 from .scenes import photo
 
 
@@ -83,3 +85,20 @@ def test_the_bundled_model_parts_a_cup_from_its_table_and_a_rocket_from_the_sky(
     assert cup[40, 560] == cup[120, 560] != cup[140, 290]
     assert rocket[60, 200] == rocket[60, 440] != rocket[300, 322]
     assert 3 <= cup.max() <= 40
+
+
+def test_the_pretrained_preset_adds_an_encoders_patches(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 8}
+    transformers.Dinov2Model(transformers.Dinov2Config(**sizes)).save_pretrained(tmp_path / "net")
+    (tmp_path / "net/preprocessor_config.json").write_text("{}")
+    options = {"encoder": str(tmp_path / "net"), "resolution": 32, "leaves": 30, "views": 24}
+    model = Segmenter.create("pretrained", SMALL, options, epochs=40)
+    model.fit([sp.Example(*photo(seed)) for seed in range(6)]).save(tmp_path / "model")
+    pixels, truth = photo(20)
+    [result], [plain] = (
+        sp.load(tmp_path / "model").predict([pixels]),
+        PhotoFeatures().transform([pixels]),
+    )
+    assert result.graph.features.shape[1] == plain.features.shape[1] + 8
+    assert variation_of_information(truth, result.labels).sum() < 0.3

@@ -100,6 +100,24 @@ def test_watershed_lines_are_no_fragment(volume_model):
     assert vi(truth, result.fragments) < 0.4
 
 
+def test_dask_works_on_the_blocks_of_a_file(volume_model, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    tifffile.imwrite(tmp_path / "a.tif", foam(3)[0], compression="zlib")
+    model = sp.load(volume_model, block_cells=8000)
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    local["worker_dashboard_address"] = "127.0.0.1:0"
+    with distributed.Client(processes=False, n_workers=1, **local) as client:
+        [result] = model.stream([tmp_path / "a.tif"], client)
+        tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert sum(tasks.values()) >= len(result.graph.fragments.blocks) > 1
+    assert (result.labels == model.segment(foam(3)[0])).all()
+
+
+def test_thick_sections_are_known_from_the_labels():
+    values, truth = (array[::4] for array in foam(0, (48, 40, 40), cells=12))
+    assert 2.5 < train([(values, truth)], epochs=1, views=2).featurizer.learned.thickness < 6
+
+
 def test_seams_do_not_show(volume_model):
     values, truth = foam(3)
     assert vi(truth, sp.load(volume_model, block_cells=8000).segment(values)) < 0.7

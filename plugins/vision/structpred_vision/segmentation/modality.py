@@ -139,7 +139,7 @@ class Segmenter(sp.TreeModality[SegmenterSettings]):
         correct = self._correct_trees(views)
         self.fit_model(examples, [view.graph for view in views], correct, (graphs, scorer), job)
         if held:
-            self.tune_threshold(dev, graphs, scorer, job)
+            self.model.tune_threshold(graphs, scorer, job=job)
         else:
             self._tune_on_views(views[:: -(-len(views) // _VIEWS_TO_CUT)])
             job.say(f"training: with no dev data, the threshold is {self.model.threshold_:g}")

@@ -36,9 +36,16 @@ class Flooding(NamedTuple):
     depth: float
     smallest: int
     in_planes: bool  # whether thick sections are cut up one by one
+    direct: float = 0  # the share of the image itself in the landscape; negative for its negative
 
-    def fragments(self, chances: Floats, spacing: Sequence[float]) -> NDArray[np.int32]:
-        """The fragments of [planes, rows, columns] of boundary probabilities."""
+    def fragments(
+        self, values: Floats, chances: Floats, spacing: Sequence[float]
+    ) -> NDArray[np.int32]:
+        """The fragments of scaled `values`, channels first, with these boundary probabilities."""
+        if self.direct:  # a boundary map is sharper than anything that is filtered from it
+            share = np.float32(abs(self.direct))
+            mean = values.mean(axis=0)
+            chances = (1 - share) * chances + share * (mean if self.direct > 0 else 1 - mean)
         thickest = int(np.argmax(spacing)) if self.in_planes else 0
         sigmas = [self.smoothing / step for step in spacing]
         sigmas[thickest] *= not self.in_planes
@@ -111,7 +118,7 @@ def _work(plan: Plan, box: Box) -> _Part:
     values = plan.range.scaled(plan.image.read(outer), plan.image.name)
     chances = boundary_chances(values, plan.spacing, plan.weights)
     if plan.segments is None:
-        fragments = renumber(plan.flooding.fragments(chances, plan.spacing)[inner])
+        fragments = renumber(plan.flooding.fragments(values, chances, plan.spacing)[inner])
         ids = np.arange(fragments.max() + 1)
     else:
         given = plan.segments.read_fragments(box)

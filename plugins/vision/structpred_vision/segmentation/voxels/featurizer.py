@@ -24,9 +24,10 @@ from .crops import Crop, Source, section_thickness
 _CROP_CELLS = 400_000
 _CROPS_TO_LEARN_FROM = 4
 _IN_MEMORY_CELLS = 200_000_000
-_COST_OF_DOUBLING = 0.02  # bits of VI that the network loses when it has twice the fragments
-_USUAL_FLOODING = Flooding(smoothing=2, depth=0.05, smallest=20, in_planes=False)
-X = {"zoom": 0.25, "noise": 1.0, "given": 0.5}
+_COST_OF_DOUBLING = 0.01  # bits of VI that the network loses when it has twice the fragments
+_USUAL_FLOODING = Flooding(smoothing=2, depth=0.015, smallest=20, in_planes=False)
+_FRAGMENTS_PER_OBJECT = 5  # with fewer, a harder image has objects that no merging can part
+_ZOOM, _DISTURBANCE = 0.25, 1.0  # the most, as natural logarithms
 
 
 class Learned(BaseModel):
@@ -98,7 +99,9 @@ class VoxelFeatures(ObjectFeaturizer):
         self._update(
             weights=weights.tolist(),
             median=float(medians.mean()) if is_map and nominal else None,
-            flooding=_best_flooding(crops, weights),
+            flooding=_best_flooding(
+                [crop.disturbed(_DISTURBANCE / 2, random) for crop in crops], weights
+            ),
         )
 
     def make_views(
@@ -186,12 +189,12 @@ class VoxelFeatures(ObjectFeaturizer):
     def _view(self, source: Source, random: np.random.Generator) -> View:
         """A crop, zoomed and disturbed, in the given fragments or those of a varied watershed."""
         crop = source.crop(min(_CROP_CELLS, source.cells) * random.uniform(0.5, 1.2), random, 0.3)
-        crop = crop.zoomed(math.exp(random.uniform(-X["zoom"], X["zoom"])))
-        crop = crop.disturbed(random.uniform(0, X["noise"]), random)
+        crop = crop.zoomed(math.exp(random.uniform(-_ZOOM, _ZOOM)))
+        crop = crop.disturbed(random.uniform(0, _DISTURBANCE), random)
         weights, flooding = self._recipe()
         smoothing, depth, smallest = np.exp(random.uniform(-1, 1, 3) * [0.3, 1, 1]) * flooding[:3]
-        flooding = Flooding(smoothing, depth, round(smallest), flooding.in_planes)
-        is_given = crop.segments is not None and random.random() < X["given"]
+        flooding = flooding._replace(smoothing=smoothing, depth=depth, smallest=round(smallest))
+        is_given = crop.segments is not None and random.random() < 0.5
         segments = Raster.of(np.array([crop.segments])) if is_given else None
         plan = Plan(
             Raster.of(crop.values),
@@ -217,20 +220,24 @@ def _best_flooding(crops: Sequence[Crop], weights: Floats) -> Flooding:
     """The watershed whose fragments, though few, can be merged into the best segmentation."""
     chances = sp.parallel_map(lambda c: boundary_chances(c.values, c.spacing, weights), crops)
 
+    objects = sum(np.count_nonzero(np.unique_counts(c.ids[c.ids >= 0]).counts > 20) for c in crops)
+
     def cost(flooding: Flooding) -> float:
         total = count = 0.0
         for crop, landscape in zip(crops, chances, strict=True):
-            fragments = flooding.fragments(landscape, crop.spacing)
+            fragments = flooding.fragments(crop.values, landscape, crop.spacing)
             overlaps = Overlaps.of([(fragments, crop.ids)], (), int(fragments.max()) + 1)
             count += overlaps.table.shape[0]
             if overlaps.table.nnz:
                 total += compare(overlaps.joined(overlaps.majority() + 1))["vi"]
-        return total / len(crops) + _COST_OF_DOUBLING * math.log2(count)
+        shortfall = math.log2(max(_FRAGMENTS_PER_OBJECT * objects / count, 1))
+        return total / len(crops) + _COST_OF_DOUBLING * (math.log2(count) + 10 * shortfall)
 
     best = _USUAL_FLOODING
     choices: dict[str, Sequence[Any]] = {
         "in_planes": [False, True] if max(crops[0].spacing) > 1.7 else [False],
-        "smoothing": [1, 2, 4, 8],
+        "smoothing": [1, 2, 4, 8] if len(crops[0].ids) == 1 else [1, 2, 4],
+        "direct": [0, 0.8, -0.8],
         "depth": [0.003, 0.015, 0.05, 0.15],
         "smallest": [5, 20, 80, 320],
     }

@@ -85,6 +85,7 @@ def patch_featurizer(chosen: sp.Featurizer | None) -> PatchFeaturizer:
 def load_scene_parser(name: str, device: Device) -> SceneParser:
     """Opens the vision model of this `name` or path on `device`."""
     model: SceneParser = sp.load(name, device)
-    if not isinstance(model, sp.registry.get("modality", "vision")):
+    is_vision = isinstance(model, sp.registry.get("modality", "vision"))
+    if not is_vision:
         raise sp.StructpredError(f"{name} is not a vision model")
     return model

@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from structpred import StructpredError
 from structpred.files import fingerprint
@@ -92,7 +92,7 @@ class _BadPixels(StructpredError):
 
 
 @contextmanager
-def opened(file: Path | bytes) -> Iterator[Image.Image]:
+def opened(file: Path | bytes) -> Iterator[ImageFile.ImageFile]:
     """Opens an image `file`, or its bytes. Whatever goes wrong becomes a one-line error."""
     with _naming(file):
         # Pillow warns from 89 megapixels, which phones exceed. Warning filters are not per thread.

@@ -124,7 +124,7 @@ def read_examples(paths: Sequence[Path], images: Path | None) -> list[sp.Example
         paths: Caption files, or folders that hold one each.
         images: The folder of images, if it is not beside the files.
     """
-    examples = []
+    examples: list[sp.Example] = []
     for path in paths:
         if path.is_dir():
             path = _only_caption_file(path)

@@ -125,10 +125,10 @@ class _Regions:
         kept, number = xp.flatnonzero(~changed), xp.cumsum(~changed) - 1
         self.nodes, tree_of_leaf = self.nodes[kept], batch.tree_of_leaf[kept]
         number[b], changed[a] = number[a], True
-        scores = xp.where(changed[ends].any(axis=1), np.nan, self.scores)
+        scores = xp.where(changed[ends[:, 0]] | changed[ends[:, 1]], np.nan, self.scores)
         ends = number[ends]
         outer = xp.flatnonzero(ends[:, 0] != ends[:, 1])
-        keys = (ends.min(axis=1) * len(kept) + ends.max(axis=1))[outer]
+        keys = (xp.minimum(*ends.T) * len(kept) + xp.maximum(*ends.T))[outer]
         _, first, pooled = xp.unique(keys, return_index=True, return_inverse=True)
 
         boundaries = _add_up(search, len(first), pooled, batch.boundaries[outer])

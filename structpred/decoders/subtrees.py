@@ -37,7 +37,7 @@ class Subtrees:
 
     def tree_of(self, nodes: ArrayLike) -> NDArray[np.int64]:
         """The number of the input that each of `nodes` belongs to, in the same shape."""
-        return self._pool.nodes["tree"][self._pool.known(nodes)]  # type: ignore[no-any-return]
+        return self._pool.nodes["tree"][self._pool.known(nodes)]
 
     def score(self, pairs: ArrayLike) -> NDArray[np.float64]:
         """Scores candidates.

@@ -101,7 +101,9 @@ def test_a_fault_in_a_loss_is_caught(loss, value, slope, message):
         check_loss(Faulty())
 
 
-@pytest.mark.parametrize("trainer", [sp.Adam(learning_rate=0.02, epochs=40), sp.LBFGS()], ids=type)
+@pytest.mark.parametrize(
+    "trainer", [sp.Adam(learning_rate=0.02, epochs=40, shards_per_step=2), sp.LBFGS()], ids=type
+)
 @pytest.mark.parametrize("fault", ["minimum", "epochs"])
 def test_a_fault_in_a_trainer_is_caught(trainer, fault):
     class Faulty(type(trainer)):

@@ -67,7 +67,7 @@ def test_the_lstm_is_that_of_plain_loops(device):
                 gates = (
                     fed[step, direction] + state @ weights["lstm.recurrent"][direction]
                 ).reshape(4, 5)
-                admit, keep, show = 1 / (1 + np.exp(-gates[:3]))
-                cell = keep * cell + admit * np.tanh(gates[3])
-                state = expected[step, direction] = show * np.tanh(cell)
+                input_gate, forget_gate, output_gate = 1 / (1 + np.exp(-gates[:3]))
+                cell = forget_gate * cell + input_gate * np.tanh(gates[3])
+                state = expected[step, direction] = output_gate * np.tanh(cell)
     np.testing.assert_allclose(to_numpy(y), expected.reshape(7, 10), atol=1e-4)

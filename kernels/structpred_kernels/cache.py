@@ -10,10 +10,11 @@ from types import CodeType, ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core import caching
 from numba.core.extending import _Intrinsic
 
 F = TypeVar("F")
+_FunctionCache: Any = caching.FunctionCache
 
 
 def cache_on_disk(compiled: F) -> F:
@@ -25,7 +26,7 @@ def cache_on_disk(compiled: F) -> F:
     return compiled
 
 
-class _Cache(FunctionCache):
+class _Cache(_FunctionCache):  # type: ignore[misc]
     """Compiles afresh where a file is damaged, or where a helper in another file has changed."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

@@ -20,7 +20,10 @@ def test_both_back_ends_have_the_same_signatures():
 @pytest.mark.parametrize("name", cuda.SOURCES)
 def test_nvrtc_compiles_every_kernel(name):
     if not os.environ.get("CI"):
-        pytest.importorskip("cuda.bindings.nvrtc")
+        try:
+            pytest.importorskip("cuda.bindings.nvrtc").nvrtcVersion()
+        except RuntimeError:
+            pytest.skip("NVRTC is not installed")
     nvrtc = importlib.import_module("cuda.bindings.nvrtc")
 
     _, program = nvrtc.nvrtcCreateProgram(cuda.source(name).encode(), b"kernels.cu", 0, [], [])

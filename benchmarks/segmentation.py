@@ -8,6 +8,7 @@ python benchmarks/segmentation.py large DATA/neurons [--side 512]
 
 import argparse
 import statistics
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -71,11 +72,13 @@ def neuron_methods(values, fragments, truth, seed):
 def neurons(options):
     volumes = [read_volume(options.data / part) for part in ("train", "test")]
     found = defaultdict(lambda: ([], []))
-    for direction, (known, (values, fragments, truth)) in enumerate([volumes, volumes[::-1]]):
-        for seed in range(options.seeds):
+    for seed in range(options.seeds):
+        for direction, (known, (values, fragments, truth)) in enumerate([volumes, volumes[::-1]]):
             methods = neuron_methods(*known, seed)
             for name, segment in methods.items():
                 found[name][direction].append(rivals.vi(segment(values, fragments), truth))
+            latest = (f"{both[direction][-1]:.3f}" for both in found.values())
+            print(f"seed {seed}, direction {direction}:", *latest, file=sys.stderr)
     times = best_times({name: lambda f=f: f(values, fragments) for name, f in methods.items()})
     print(f"{'VI':28} {'train to test':>14} {'test to train':>14}   mean  voxels to labels")
     for name, both in found.items():

@@ -52,6 +52,7 @@ def forest(partition, values, fragments, truth, seed):
     """A random forest on each boundary's statistics and its fragments', and then `partition`."""
 
     def described(values, fragments):
+        fragments = fragments.astype(np.uint32)
         graph = bic.region_adjacency_graph(fragments)
         edges = bic.features.edge_map_features_complex(graph, fragments, values)
         sizes = np.bincount(fragments.ravel())

@@ -112,7 +112,10 @@ def voxel_size_of(stored: Stored, space: str) -> tuple[float, ...] | None:
         stored.voxel_size.get(letter, stored.voxel_size.get(f"{UNKNOWN}{place}", 0.0))
         for letter, place in zip(space, places, strict=True)
     ]
-    return tuple(sizes) if all(0 < size < math.inf for size in sizes) else None
+    is_placeholder = set(sizes) == {1} and not stored.in_micrometers
+    return (
+        tuple(sizes) if all(0 < size < math.inf for size in sizes) and not is_placeholder else None
+    )
 
 
 def blocks_of(shape: Sequence[int], cells: int) -> list[Box]:

@@ -61,6 +61,8 @@ class Scan:
         for field in ("source", "segments"):
             if isinstance(value := getattr(self, field), str | os.PathLike):
                 object.__setattr__(self, field, Path(value))
+        if self.voxel_size is not None:
+            object.__setattr__(self, "voxel_size", tuple(map(float, self.voxel_size)))
         if self.axes is not None:
             object.__setattr__(self, "axes", checked_axes(self.axes))
 

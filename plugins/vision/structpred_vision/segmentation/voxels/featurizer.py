@@ -22,8 +22,9 @@ from .boundaries import FILTERS, Range, boundary_chances, fit_weights
 from .crops import Crop, Source, section_thickness
 
 _CROP_CELLS = 400_000
+_CROP_FRAGMENTS = 600  # where objects are small, crops shrink to about this many
 _CROPS_TO_LEARN_FROM = 4
-_IN_MEMORY_CELLS = 200_000_000
+_IN_MEMORY_CELLS = 64_000_000
 _COST_OF_DOUBLING = 0.01  # bits of VI that the network loses when it has twice the fragments
 _USUAL_FLOODING = Flooding(smoothing=2, depth=0.015, smallest=20, in_planes=False)
 _FRAGMENTS_PER_OBJECT = 5  # with fewer, a harder image has objects that no merging can part
@@ -109,13 +110,14 @@ class VoxelFeatures(ObjectFeaturizer):
     ) -> list[View]:
         sources = self._sources(data)
         cells = sum(source.cells for source in sources)
-        count = self.views or min(max(120, 3 * cells // _CROP_CELLS, 2 * len(data)), 1200)
+        size = self._crop_size(sources[0], np.random.default_rng(seed))
+        count = self.views or min(max(120, 3 * cells // size, 2 * len(data)), 1200)
         # Each image's share of the views is its share of the cells.
         ends = np.cumsum([source.cells for source in sources])
         chosen = np.searchsorted(ends, (np.arange(count) + 0.5) * cells / count).tolist()
 
         def view(_: None, number: int) -> View:
-            return self._view(sources[chosen[number]], np.random.default_rng([seed, number]))
+            return self._view(sources[chosen[number]], size, np.random.default_rng([seed, number]))
 
         local = replace(job, client=None)
         return list(local.map(view, None, range(count), "making training graphs", "graph"))
@@ -175,10 +177,8 @@ class VoxelFeatures(ObjectFeaturizer):
         def source(labeled: Labeled) -> Source:
             image = kept(self._open(labeled.scan))
             labeled.check(image.shape, image.space)
-            truths, segments = (
-                map(kept, labeled.truths),
-                kept(labeled.scan.segment_map(image.shape)),
-            )
+            truths = map(kept, labeled.truths)
+            segments = kept(labeled.scan.segment_map(image.shape))
             spacing = _spacing(image, self.learned.thickness)
             return Source(
                 image, list(truths), segments, list(labeled.void), self._range(image), spacing
@@ -186,9 +186,14 @@ class VoxelFeatures(ObjectFeaturizer):
 
         return sp.parallel_map(source, data)
 
-    def _view(self, source: Source, random: np.random.Generator) -> View:
+    def _crop_size(self, source: Source, random: np.random.Generator) -> int:
+        graph = self._view(source, _CROP_CELLS, random).graph
+        cells = math.prod(graph.fragments.shape) * _CROP_FRAGMENTS // len(graph)
+        return min(max(cells, 4096), _CROP_CELLS)
+
+    def _view(self, source: Source, cells: int, random: np.random.Generator) -> View:
         """A crop, zoomed and disturbed, in the given fragments or those of a varied watershed."""
-        crop = source.crop(min(_CROP_CELLS, source.cells) * random.uniform(0.5, 1.2), random, 0.3)
+        crop = source.crop(min(cells, source.cells) * random.uniform(0.5, 1.2), random, 0.3)
         crop = crop.zoomed(math.exp(random.uniform(-_ZOOM, _ZOOM)))
         crop = crop.disturbed(random.uniform(0, _DISTURBANCE), random)
         weights, flooding = self._recipe()

@@ -1,8 +1,11 @@
 """What people use in place of structpred to merge fragments, each trained or tuned as they would.
 
-A rival is a function of a boundary map, its fragments and the true ids (0 is void). It returns a
+A rival learns from a boundary map, its fragments and the true ids (0 is void). It returns a
 function from another map and its fragments to labels.
 """
+
+import os
+from contextlib import contextmanager
 
 import numpy as np
 from bioimage_cpp import graph as bic
@@ -10,7 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from structpred_vision.segmentation.metrics import Overlaps, compare
 
-LEVELS = np.arange(0.1, 0.95, 0.05).round(2).tolist()
+LEVELS = [*(np.arange(2, 19) / 20).tolist(), 0.92, 0.94, 0.96, 0.98]
 
 
 def vi(labels, truth):
@@ -36,16 +39,31 @@ def multicut(graph, distances, areas, level):
     return bic.multicut.ChainedMulticutSolvers(solvers).optimize(objective)
 
 
+@contextmanager
+def silenced():
+    """For C++ code that prints."""
+    kept, nowhere = os.dup(1), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+        os.close(nowhere)
+
+
 def mean_affinity(values, fragments, truth):
     """waterz, at the threshold that is best on the training volume."""
     import waterz
 
     def merged(values, fragments, levels):
         affinities = 1 - np.array([np.maximum(values, np.roll(values, 1, k)) for k in range(3)])
-        return waterz.agglomerate(affinities, levels, fragments=fragments.astype(np.uint64))
+        with silenced():
+            cuts = waterz.agglomerate(affinities, levels, fragments=fragments.astype(np.uint64))
+            return [cut.copy() if len(levels) > 1 else cut for cut in cuts]  # it reuses one array
 
     level = best_level(vi(labels, truth) for labels in merged(values, fragments, LEVELS))
-    return lambda values, fragments: next(merged(values, fragments, [level]))
+    return lambda values, fragments: merged(values, fragments, [level])[0]
 
 
 def forest(partition, values, fragments, truth, seed):

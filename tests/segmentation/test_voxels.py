@@ -11,10 +11,12 @@ from skimage.segmentation import find_boundaries
 
 import structpred as sp
 from structpred.cli import run
+from structpred_vision.regions import RegionGraph
 from structpred_vision.regions.smoothing import blur
 from structpred_vision.regions.watershed import watershed
 from structpred_vision.segmentation import Scan
 from structpred_vision.segmentation.voxels import blocks
+from structpred_vision.segmentation.voxels.tallies import Tally
 
 from .conftest import SMALL, train
 from .scenes import foam, nuclei
@@ -39,6 +41,23 @@ def test_basins_are_connected_and_join_by_depth_and_size():
     assert label(basins + 1, connectivity=1).max() == basins.max() + 1
     planes = watershed(foam(0)[0], 0.05, 20, in_planes=True)
     assert not set(planes[0].ravel()) & set(planes[1].ravel())
+
+
+def test_a_tally_matches_plain_sums():
+    random = np.random.default_rng(0)
+    fragments = np.repeat([0, 1, 2, 1], [600, 3, 1, 296]).astype(np.int32).reshape(2, 3, 150)
+    maps = random.integers(256, size=(3, *fragments.shape), dtype=np.uint8)
+    maps[0] = 255
+    tally = Tally.of(fragments, maps, (10, 20, 30))
+    for number, sums in enumerate(tally.regions):
+        z, y, x = (np.argwhere(fragments == number) + np.array([10, 20, 30])).T
+        expected = [len(z), *map(np.sum, (z, y, x, z * z, y * y, x * x, z * y, z * x, y * x))]
+        for values in maps[:, fragments == number].astype(int):
+            expected += [*np.bincount(values // 32, minlength=8), values.sum(), values @ values]
+        assert sums == pytest.approx(expected)
+    graph = RegionGraph(fragments)
+    assert (tally.pairs == graph.edges).all()
+    assert (tally.edges[:, :3].sum(axis=1) == graph.boundaries).all()
 
 
 def test_one_volume_is_enough_whatever_the_next_ones_depth_or_polarity(volume_model):

@@ -121,9 +121,8 @@ class PhotoFeatures(ObjectFeaturizer):
     ) -> tuple[Floats, Floats]:
         """Those of the regions and of the edges, for a `picture` that is a `framing` of a photo."""
         described = describe(Pyramid(picture), regions, np.empty(0, np.float32), scales=1)
-        return described.regions, np.column_stack(
-            [described.edges, *grouping.cues(regions, described)]
-        )
+        edges = np.column_stack([described.edges, *grouping.cues(regions, described)])
+        return described.regions, edges.astype(np.float32)
 
     def _for_each(
         self, work: Any, keys: Sequence[Any], scans: Sequence[Scan], device: Device

@@ -39,7 +39,7 @@ class PretrainedPhotoFeatures(EncodedImages, PhotoFeatures):
         numbers = framing.of_map(patch_numbers(encoded), regions.segments.shape)
         pooled = pool_patches(regions.segments, encoded, numbers)
         cues = grouping.embedding_cues(regions, pooled)
-        return np.hstack([plain, pooled]), np.column_stack([edges, *cues])
+        return np.hstack([plain, pooled]), np.column_stack([edges, *cues]).astype(np.float32)
 
     def describe(self) -> dict[str, Any]:
         name, revision = self.pinned_encoder()

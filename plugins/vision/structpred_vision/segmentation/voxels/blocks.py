@@ -22,7 +22,7 @@ from structpred_vision.segmentation.reading.stored import Box
 
 from .boundaries import Range, boundary_chances
 from .descriptors import describe
-from .tallies import Face, Tally, summed, tally_seam
+from .tallies import Face, Tally, summed, tally_seam, to_levels
 
 _MARGIN = 6  # cells read around a block, so that its filters and basins see past its sides
 _CONTEXT = 2.0  # the standard deviation of the map that tells how thick a boundary is
@@ -128,7 +128,7 @@ def _work(plan: Plan, box: Box) -> _Part:
     context = blur(chances, [_CONTEXT / step for step in plan.spacing])
     maps = np.empty((len(values) + 2, *fragments.shape), np.uint8)
     for source, target in zip([*values, chances, context], maps, strict=True):
-        np.add(source[inner] * np.float32(255), np.float32(0.5), out=target, casting="unsafe")
+        to_levels(source[inner], target)
     faces = [
         (_face(fragments, maps, axis, 0), _face(fragments, maps, axis, -1))
         for axis in range(3 * (fragments.shape != shape))

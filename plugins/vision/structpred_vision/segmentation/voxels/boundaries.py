@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from structpred import StructpredError
 from structpred_vision.regions import Floats
 from structpred_vision.regions.graph import find_crossings, renumber
+from structpred_vision.regions.loops import Array, compiled
 from structpred_vision.regions.smoothing import blur, squared_gradient
 from structpred_vision.segmentation.reading.raster import Raster
 
@@ -70,7 +71,7 @@ def boundary_chances(values: Floats, spacing: Sequence[float], weights: Floats) 
     """[planes, rows, columns] of probabilities, from scaled values and `fit_weights`."""
     odds = np.full(values.shape[1:], -weights[-1], np.float32)
     for weight, response in zip(weights[:-1], _responses(values, spacing), strict=True):
-        odds -= weight * response
+        _add_scaled(response.ravel(), -weight, odds.ravel())
     np.exp(np.minimum(odds, 80, out=odds), out=odds)
     odds += 1
     return np.reciprocal(odds, out=odds)
@@ -110,11 +111,18 @@ def fit_weights(
     return np.append(weights, fitted.intercept_ - mean @ weights).astype(np.float32), contrast
 
 
+@compiled
+def _add_scaled(values: Array, weight: float, out: Array) -> None:
+    for cell in range(len(out)):
+        out[cell] += weight * values[cell]
+
+
 def _responses(values: Floats, spacing: Sequence[float]) -> Iterator[Floats]:
     for channel in values:
         narrow = blur(channel, [NARROW / step for step in spacing])
         yield from (channel, narrow, blur(narrow, [WIDE / step for step in spacing]))
-        yield np.sqrt(squared_gradient(narrow, spacing))
+        squares = squared_gradient(narrow, spacing)
+        yield np.sqrt(squares, out=squares)
 
 
 def _boundary_cells(ids: NDArray[Any], spacing: Sequence[float]) -> NDArray[np.int8]:

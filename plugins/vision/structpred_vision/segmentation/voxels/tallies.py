@@ -40,7 +40,6 @@ class Tally(NamedTuple):
         _add_moments(fragments, np.array(corner, float), regions)
         for number, values in enumerate(maps):
             start = MOMENTS + number * REGION_SUMS
-            # Whole numbers, since adding floats to one place makes each cell wait for the last.
             sums = np.zeros((len(regions), REGION_SUMS), np.int64)
             _add_values(fragments.ravel(), values.ravel(), sums)
             regions[:, start : start + REGION_SUMS] = sums
@@ -65,6 +64,16 @@ def tally_seam(before: Face, after: Face, axis: int) -> tuple[NDArray[Any], Floa
     maps = np.stack([before.maps, after.maps], axis=1)
     pairs, sums = _edges(numbers, maps, cells, np.full(cells.shape[1], axis))
     return names[pairs], sums
+
+
+@compiled
+def to_levels(values: Array, out: Array) -> None:
+    """Rounds [planes, rows, columns] from between 0 and 1 to bytes."""
+    for z in range(out.shape[0]):
+        for y in range(out.shape[1]):
+            row, levels = values[z, y], out[z, y]
+            for x in range(len(levels)):
+                levels[x] = np.int32(row[x] * np.float32(255) + np.float32(0.5))
 
 
 def summed(rows: Sequence[NDArray[Any]], parts: list[NDArray[Any]], count: int) -> NDArray[Any]:
@@ -102,11 +111,20 @@ def _add_moments(fragments: Array, corner: Array, out: Array) -> None:
 
 @compiled
 def _add_values(fragments: Array, values: Array, sums: Array) -> None:
-    for cell in range(len(fragments)):
-        region, value = np.uint32(fragments[cell]), np.int64(values[cell])
-        sums[region, np.uint32(value * BINS >> 8)] += 1
-        sums[region, BINS] += value
-        sums[region, BINS + 1] += value * value
+    """Sums each run of one fragment in registers, with a byte of one word for each bin."""
+    start = 0
+    while start < len(fragments):
+        region, cell, stop = fragments[start], start, min(start + 255, len(fragments))
+        bins = total = squares = np.int64(0)
+        while cell < stop and fragments[np.uint64(cell)] == region:
+            value = np.int64(values[np.uint64(cell)])
+            bins += 1 << 8 * (value * BINS >> 8)
+            total, squares, cell = total + value, squares + value * value, cell + 1
+        row, start = sums[np.uint32(region)], cell
+        for k in range(BINS):
+            row[k] += bins >> 8 * k & 255
+        row[BINS] += total
+        row[BINS + 1] += squares
 
 
 @compiled

@@ -186,6 +186,18 @@ def test_fine_tuning_on_a_few_images_keeps_what_was_learned(model, model_file, t
     assert tuned.describe()["classes"] == model.describe()["classes"]
 
 
+def test_one_image_hardly_moves_the_bundled_model_or_its_saved_rate(tmp_path):
+    (pixels, mask), other = scene(0), [scene(1)[0]]
+    model = sp.load("scenes", "cpu")
+    rate, [before] = model.settings.trainer.learning_rate, model.predict(other)
+    model.fit([sp.Example(pixels, mask)]).save(tmp_path / "tuned")
+    tuned = sp.load(tmp_path / "tuned", "cpu")
+    assert tuned.settings.trainer.learning_rate == rate
+    [after] = tuned.predict(other)
+    leaves = slice(before.tree.n_leaves)
+    assert 0 < np.abs(after.tree.vectors - before.tree.vectors)[leaves].mean() < 0.03
+
+
 def test_instances_separate_touching_objects_of_one_class(tmp_path):
     def boxes(seed):
         pixels, mask = scene(seed)

@@ -36,6 +36,8 @@ from .scene_types import SceneClassifier
 from .settings import VisionSettings
 from .triples import TripleHinge
 
+_ENOUGH_IMAGES = 300  # to fine-tune at the core's own gentle rate, which is 0.3 of the full one
+
 
 class Vision(sp.TreeModality[VisionSettings]):
     """Takes paths, PIL images, arrays or `Photo`s, and predicts a `Scene` for each.
@@ -162,7 +164,15 @@ class Vision(sp.TreeModality[VisionSettings]):
         ids = {label for trees in correct for label in trees.labels or () if isinstance(label, int)}
         truths = [example.reference for example in examples]
         self._check_learnable(truths, ids, "the superpixels (raise `leaves` for small objects)")
-        super().fit_model(examples, inputs, correct, dev, job)
+        trainer = self.settings.trainer
+        is_unguarded = ids <= set(self._known_ids()) and not dev[0]  # no epoch 0 can compete
+        if is_unguarded:
+            self.model.set_params(trainer=_for_few_images(trainer, len(examples)))
+        try:
+            super().fit_model(examples, inputs, correct, dev, job)
+        finally:
+            if is_unguarded:  # the model must not keep this run's rate as its own
+                self.model.set_params(trainer=trainer).restore(self.model.state())
         typed = [index for index, truth in enumerate(truths) if truth.scene_type]
         if typed:
             job.say(f"fitting scene types on {len(typed):,} images")
@@ -271,3 +281,12 @@ class Vision(sp.TreeModality[VisionSettings]):
 
     def _legend_of(self, folder: Path | None, published: Legend) -> Legend:
         return self.settings.legend_of(folder, published, self.legend)
+
+
+def _for_few_images(trainer: sp.Trainer, count: int) -> sp.Trainer:
+    """An image's superpixels are much alike, so few images say less than their shards suggest."""
+    is_open = isinstance(trainer, sp.Adam) and "learning_rate" not in trainer.model_fields_set
+    if not is_open or count >= _ENOUGH_IMAGES:
+        return trainer
+    rate = dict(trainer)["learning_rate"] * 0.3 * count / _ENOUGH_IMAGES
+    return trainer.updated({"learning_rate": rate})

@@ -13,6 +13,7 @@ import structpred as sp
 from timing import run_command
 
 SENTENCE = "The house has a window."
+RAW_TEXT = "I don't know. Mr. Li's well-fed (old) cat left."
 
 
 def report(title, *arguments, repeats=1, **environment):
@@ -38,6 +39,7 @@ def language(data, scratch, device):
     report("`--help`", "--help", repeats=5)
     report("One sentence, compiling", *parse, "--text", SENTENCE, NUMBA_CACHE_DIR=f"{scratch}/new")
     report("One sentence", *parse, "--text", SENTENCE, repeats=5)
+    report("Raw text with clitics and hyphens", *parse, "--text", RAW_TEXT, repeats=5)
     treebank = data / "wsj-sample" / "train"
     examples = sp.load("english", "cpu").read_examples([treebank])
     for count in (5_000, 50_000):
@@ -65,6 +67,7 @@ def language(data, scratch, device):
 def images(data, scratch, device):
     jobs = [
         ("scenes", "masks", data / "stanford-background/test/images", (1, 50, 500), "mask"),
+        ("regions", "objects", data / "stanford-background/test/images", (1, 50, 500), "labels"),
         ("captions", "captions", data / "coco-subset/images", (1, 30, 300), "text"),
     ]
     for model, results, source, counts, form in jobs:

@@ -25,14 +25,19 @@ def main():
         "graphs": device,
         "decoding": device,
         "vision_speed": [data / "stanford-background/test/images"],
+        "segmentation speed": [data / "bsds500/test/images"],
+        "segmentation large": [data / "neurons"],
         "caption_speed": [data / "coco-subset/captions_test.json"],
         "language": [data / "wsj-sample/train", data / "wsj-sample/dev", *device],
+        "training": [data / "wsj-sample/train"],
+        "gpu_counts": [],
     }
     failed = False
     for name in options.only or benchmarks:
         print(f"\n## {name}\n", flush=True)
-        script = Path(__file__).with_name(f"{name}.py")
-        failed |= subprocess.run([sys.executable, script, *benchmarks[name]]).returncode != 0
+        script, *part = name.split()
+        command = [Path(__file__).with_name(f"{script}.py"), *part, *benchmarks[name]]
+        failed |= subprocess.run([sys.executable, *command]).returncode != 0
     return failed
 
 

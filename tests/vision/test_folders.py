@@ -80,6 +80,8 @@ def test_kinds_of_class_table(text):
         ("1.0 sky\n2.0 ground", "line 1: .* whole numbers"),
         ("name,description\nsky,blue\nground,\nbox,", "line 1: .* could be a class or a header"),
         ("label\nsky\nground", "line 1: .* could be a class or a header"),
+        ("Street survey 2026\n\nsky\nground\nbox", "line 1: .* could be a class or a title"),
+        ("Our classes\nsky\nground\nbox", "line 1: .* could be a class or a title"),
         ("code,name,color\n1,a,#000000\n2,b,#ffffff", "could count from 0, or .* 'code'"),
         ("id,name,label\n0,sky,1", "could be 'name' or 'label'"),
         ("id,name\n0,sky\n1,wet, road", "line 3 has 3 cells"),

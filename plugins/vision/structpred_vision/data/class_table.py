@@ -117,6 +117,12 @@ def _listed(lines: Sequence[str], source: str) -> Iterator[_Entry]:
     ]
     if numbered and _is_heading_line(*numbered[0]):
         del numbered[0]
+    elif len(numbered) > 2 and _could_be_title(numbered[0][1], lines):
+        place, text = numbered[0]
+        raise StructpredError(
+            f"{place}: {text!r} could be a class or a title; start a title with #, "
+            "or give every class an id"
+        )
     for place, text in numbered:
         if len(text) > _LONGEST_LINE:
             raise StructpredError(f"{place} is over {_LONGEST_LINE} characters: one class a line")
@@ -140,6 +146,16 @@ def _is_heading_line(place: str, text: str) -> bool:
             f"{place}: {text!r} could be a class or a header; head the columns 'id,name'"
         )
     return False
+
+
+def _could_be_title(first: str, lines: Sequence[str]) -> bool:
+    """Whether a list's first line has no id, and speaks of classes or stands apart from them."""
+    if re.search(rf"^-?\d|[\t,;|:=] *{_ID}$|{_COLOR}", first):
+        return False
+    bare = (line.strip(" ,;\t\r\n") for line in lines if not line.startswith("#"))
+    paragraphs = re.split(r"\n{2,}", "\n".join(bare).strip())
+    stands_apart = len(paragraphs) == 2 and "\n" not in paragraphs[0]
+    return stands_apart or bool(re.search(r"(?i)\b(classes|labels|categories)\b|:$", first))
 
 
 def _whole(text: str, place: str) -> int:

@@ -150,7 +150,7 @@ class Model(Parameters):
         return self
 
     def set_learned_threshold(self, value: float) -> None:
-        """Stores the result of your own search as `threshold_`, unless `threshold` is given."""
+        """Stores `value`, from a search of your own, as `threshold_` unless one is given."""
         if self.settings.threshold is None:
             predictor = self._predictor()
             self._use(Predictor(predictor.schema.updated(threshold=value), predictor.weights))

@@ -147,12 +147,10 @@ class Adam(Trainer):
         state: dict[str, Any],
         finish: Callable[[float], None],
     ) -> None:
-        if self.shards_per_step is None:
-            self.widened(problem.n_shards).run(problem, epochs, state, finish)
-            return
+        wide = self.widened(problem.n_shards)
         for moment in ("mean", "square"):
             state.setdefault(moment, problem.backend.zeros(len(problem.weights)))
-        per_epoch = math.ceil(problem.n_shards / self.shards_per_step)
+        per_epoch = math.ceil(problem.n_shards / (wide.shards_per_step or 2))
         # The same shards always share a step, so that a GPU can keep them as one batch.
         mixed = np.random.default_rng(problem.seed).permutation(problem.n_shards)
         steps = [sorted(shards.tolist()) for shards in np.array_split(mixed, per_epoch)]
@@ -161,7 +159,7 @@ class Adam(Trainer):
             total = 0.0
             for step, index in enumerate(order.tolist(), epoch * per_epoch):
                 loss, gradient = problem.gradient(steps[index], step)
-                self._update(problem, gradient, state, step + 1, epochs.stop * per_epoch)
+                wide._update(problem, gradient, state, step + 1, epochs.stop * per_epoch)
                 total += loss * len(steps[index])
             finish(total / problem.n_shards)
 

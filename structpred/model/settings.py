@@ -122,7 +122,10 @@ class Resolved(ModelSettings):
         if self.mixing == "recurrent" and not is_chain:
             raise StructpredError("recurrent mixing reads leaves in order, so it needs chains")
         if (self.geometry or self.carry) and not decoder.pools_regions:
-            raise StructpredError(f"the decoder {name} keeps no regions for geometry or carry")
+            raise StructpredError(
+                f"the decoder {name} keeps no regions for geometry or carry, which this network "
+                "has: use the decoder greedy, or train without them"
+            )
         if self.loss.needs_all_pairs and not decoder.pools_regions:
             raise StructpredError(
                 f"{type(self.loss).__name__} trains single decisions, but the decoder {name} "

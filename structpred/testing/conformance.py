@@ -81,7 +81,10 @@ def check_trainer(trainer: Trainer, device: Device = "cpu") -> None:
     distances: list[float] = []
     start, shards = Weights.zeros({"x": (3,)}), list(targets)
     first = minimize(objective, shards, start, trainer, device=device, validate=validate)
-    assert 1 <= len(distances) <= trainer.count_epochs(len(shards)), "epochs were misreported"
+    epochs = trainer.count_epochs(len(shards))
+    assert 1 <= len(distances) <= epochs, (
+        f"`finish` was called {len(distances)} times in {epochs} epochs: call it once after each"
+    )
     assert min(distances) < 0.05, f"it ended {min(distances)} from the minimum, starting at 0.2"
     second = minimize(objective, shards, start, trainer, device=device, validate=validate)
     assert_allclose(to_numpy(first.flat), to_numpy(second.flat), atol=1e-6, err_msg="one seed")

@@ -116,5 +116,6 @@ def _check_wrong_merges(case: Case, derivation: Derivation, decoder: Decoder, co
                 f"{merge} is marked as {'wrong' if wrong[number] else 'right'}, and is not"
             )
     assert cost > HELD or not wrong.any(), (
-        "a held search made a wrong merge: add `cost` to the score of each pair that is wrong"
+        "a held search made a wrong merge: add `cost` to the score of each pair that is wrong, "
+        "and make no wrong merge while its input has a right one left"
     )

@@ -61,4 +61,7 @@ def check_gradient(
         if not failing:
             return
         point = point + random.normal(0, 0.02, len(point))
-    raise AssertionError(f"the gradient of {', '.join(failing)} is off its finite differences")
+    raise AssertionError(
+        f"the gradient of {', '.join(failing)} is off its finite differences. If it is a loss "
+        "that is new, check the sign and scale of its derivatives against its value"
+    )

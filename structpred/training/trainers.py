@@ -189,14 +189,13 @@ class LBFGS(Trainer):
     """SciPy's L-BFGS on all the data at once, without dropout. An epoch is one iteration.
 
     The paper's losses have kinks and jumps, at which a line search can stall. It then starts
-    afresh from where it is, for as long as that makes progress.
+    afresh, if need be after a hop down the gradient, until two hops in a row gain under 1%.
 
     Attributes:
         epochs: The most iterations to take.
         l2: The weight of the penalty on the squared weights, the paper's lambda.
         history: How many earlier steps shape the next.
         anchored: Whether the penalty pulls toward the first weights, and not toward 0.
-    afresh, if need be after a hop down the gradient, until two hops in a row gain under 1%.
     """
 
     line_search: ClassVar[bool] = True

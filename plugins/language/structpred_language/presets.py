@@ -6,6 +6,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "featurizer": "words",
         "decoder": {"name": "beam", "breadth": 1},
+        "quantize": True,
         "loss": {"name": "margin", "kappa": 1.5},
         "label_weight": 1.5,
         "learning_rate": 0.005,
@@ -24,6 +25,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "pretrained": {
         "featurizer": {"name": "words-pretrained", "min_count": 3, "prefixes": 0, "suffixes": 2},
         "decoder": {"name": "beam", "breadth": 1},
+        "quantize": True,
         "loss": {"name": "margin", "kappa": 1.5},
         "label_weight": 1.5,
         "learning_rate": 0.002,

@@ -25,4 +25,7 @@ def structpred_losses() -> dict[str, str]:
 
 @hookimpl
 def structpred_models() -> dict[str, Path]:
-    return {"english": Path(__file__).with_name("english.safetensors")}
+    return {
+        name: Path(__file__).with_name(f"{name}.safetensors")
+        for name in ("english", "english-large")
+    }

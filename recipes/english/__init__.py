@@ -1,0 +1,1 @@
+"""Rebuilds the bundled English parsers. README.md has the steps."""

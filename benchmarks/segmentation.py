@@ -20,21 +20,15 @@ import tifffile
 import segmentation_rivals as rivals
 import structpred as sp
 from structpred_vision.segmentation import Scan, Segmenter
-from structpred_vision.segmentation.featurizer import truths_of
+from structpred_vision.segmentation.featurizer import Labeled
 from structpred_vision.segmentation.metrics import add_images, count_image, figures_of
 from timing import best_times, run_command
 
 
-def train(examples, dev, preset=None, seed=0, **settings):
-    """A model, and the graphs and correct trees that it was trained on."""
-    model, seen = Segmenter.create(preset, seed=seed, **settings), []
-
-    def fit_model(examples, graphs, correct, *rest):
-        seen.extend([graphs, correct])
-        Segmenter.fit_model(model, examples, graphs, correct, *rest)
-
-    model.fit_model = fit_model
-    return model.fit(examples, dev), *seen
+def training_views(model, examples, void=()):
+    """The graphs that a model was trained on, each with its leaves' true objects."""
+    data = [Labeled.of(example.item, example.reference, void) for example in examples]
+    return model.featurizer.make_views(data, model.seed, sp.Job(), "cpu")
 
 
 def read_volume(folder):
@@ -44,10 +38,9 @@ def read_volume(folder):
 
 def neuron_methods(values, fragments, truth, seed):
     """Each method's function from a boundary map and its fragments to labels."""
-    model, graphs, correct = train(
-        [sp.Example(Scan(values, fragments), truth)], None, None, seed, void=0
-    )
-    cutter = rivals.flat_network(graphs, correct, epochs=20)
+    examples = [sp.Example(Scan(values, fragments), truth)]
+    model = Segmenter.create(seed=seed, void=0).fit(examples)
+    cutter = rivals.flat_network(training_views(model, examples, [0]), epochs=20)
 
     def flat(values, fragments, levels=None):
         [graph] = model.featurizer.transform([Scan(values, fragments)])
@@ -90,18 +83,18 @@ def photos(options):
     known, dev, test = (
         Segmenter.create().read_examples([options.data / p]) for p in ("train", "val", "test")
     )
-    start = time.process_time()
-    model, graphs, correct = train(known, dev, options.preset)
-    print(f"trained in {time.process_time() - start:.0f} s of CPU", flush=True)
-    if options.output:
-        model.save(options.output)
+    model = (
+        sp.load(options.model)
+        if options.model
+        else Segmenter.create(options.preset).fit(known, dev)
+    )
     results = model.predict([example.item for example in test])
     report("structpred", model.metric()(results, [example.reference for example in test]))
-    cutter = rivals.flat_network(graphs, correct, epochs=2)
+    cutter = rivals.flat_network(training_views(model, known), epochs=2)
 
     def scorer(graphs, examples):
         images = [
-            (cutter(graph), [graph.fragments.overlaps(t, ()) for t in truths_of(example.reference)])
+            (cutter(graph), [graph.fragments.overlaps(t, ()) for t in example.reference])
             for graph, example in zip(graphs, examples, strict=True)
         ]
         return lambda level: figures_of(
@@ -157,8 +150,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--preset")
-    parser.add_argument("--output", help="where `photos` saves its model")
-    parser.add_argument("--model", help="for `large`, one that was trained on neurons")
+    parser.add_argument("--model", help="for `photos` and `large`, one trained on that data")
     parser.add_argument("--side", type=int, default=512)
     options = parser.parse_args()
     tasks[options.task](options)

@@ -97,7 +97,7 @@ def forest(partition, values, fragments, truth, seed):
     return segment
 
 
-def flat_network(graphs, correct, epochs):
+def flat_network(views, epochs):
     """Our network with no recursion, on our training graphs: it scores each edge once.
 
     Returns a function from a graph to a function from a level to each leaf's group.
@@ -109,12 +109,11 @@ def flat_network(graphs, correct, epochs):
         more = {"edge_features": graph.edge_features, "boundaries": graph.boundaries}
         return sp.Graph(graph.features, graph.edges, sizes=graph.sizes / graph.sizes.sum(), **more)
 
-    def as_classes(trees):
-        objects = trees.parents[: trees.n_leaves]
+    def as_classes(objects):
         ids, groups = np.unique(objects, return_inverse=True)
         return sp.CorrectTrees.from_groups(np.where(objects < 0, -1, groups), range(len(ids)))
 
-    graphs, correct = list(map(with_shares, graphs)), list(map(as_classes, correct))
+    graphs, correct = [with_shares(v.graph) for v in views], [as_classes(v.objects) for v in views]
     distances_of = network_edges(graphs, correct, epochs, label_weight=0)
 
     def cutter(graph):

@@ -2,26 +2,36 @@
 
     python recipes/regions/train.py DATA -o regions.safetensors
 
-DATA holds stanford-background/ and siftflow/, each with train/ and test/ folders of images/ and
-labels/. All of both is trained on.
+DATA holds stanford-background/, with train/ and test/ folders of images/ and labels/. Both are
+trained on.
 """
 
 import argparse
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 import structpred as sp
-from structpred_vision.data.masks import read_mask
 from structpred_vision.segmentation import Segmenter
 
-# Both data sets outline fewer things than people see in a photo, so their own best cut is too low.
-THRESHOLD = 0.6
+# These labels outline fewer things than people see in a photo, so their own best cut is too low.
+THRESHOLD = 0.5
 
 
-def siftflow(folder):
-    """Each connected area of one class is one region, and class 0 is void."""
-    for image in sorted(folder.glob("*/images/*.jpg")):
-        classes = read_mask(image.parent.parent / "labels" / f"{image.stem}.png").array()
-        yield sp.Example(image, classes - (classes == 0))
+def turned(examples):
+    """Each scene on its side or upside down, with its channels shuffled.
+
+    From upright scenes alone, the network would learn where sky and ground are, and not to group.
+    """
+    random = np.random.default_rng(0)
+    for example in examples:
+        turns, pixels = (
+            random.integers(1, 4),
+            np.asarray(Image.open(example.item.source).convert("RGB")),
+        )
+        pixels, ids = pixels[..., random.permutation(3)], example.reference[0].read_ids()[0]
+        yield sp.Example(np.rot90(pixels, turns).copy(), np.rot90(ids, turns).astype(np.int16))
 
 
 def main():
@@ -31,8 +41,8 @@ def main():
     options = parser.parse_args()
     model = Segmenter.create(photos=True, dropout=0.2, input_dropout=0.2, precision="float16")
     stanford = [options.data / "stanford-background" / part for part in ("test", "train")]
-    examples = [*model.read_examples(stanford), *siftflow(options.data / "siftflow")]
-    model.fit(examples, job=sp.Job(progress=True))
+    examples = model.read_examples(stanford)
+    model.fit([*examples, *turned(examples)], job=sp.Job(progress=True))
     model.model.set_learned_threshold(THRESHOLD)
     model.save(options.output)
 

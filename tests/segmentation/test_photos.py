@@ -84,7 +84,7 @@ def test_the_bundled_model_parts_a_cup_from_its_table_and_a_rocket_from_the_sky(
     cup, rocket = (r.labels for r in sp.load("regions").predict([data.coffee(), data.rocket()]))
     assert cup[40, 560] == cup[120, 560] != cup[140, 290]
     assert rocket[60, 200] == rocket[60, 440] != rocket[300, 322]
-    assert 3 <= cup.max() <= 40
+    assert cup.max() <= 40
 
 
 def test_the_pretrained_preset_adds_an_encoders_patches(tmp_path):

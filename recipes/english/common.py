@@ -60,8 +60,19 @@ def dev_examples(data: Path) -> list[sp.Example]:
     return Language.create().read_examples([data / "mctb-dev"])
 
 
-def finish(trained: Path, data: Path, path: Path, search: Mapping[str, Any]) -> None:
-    """Saves a trained model as it is bundled: ready for raw text, confidences and fine-tuning."""
+def finish(
+    trained: Path, data: Path, path: Path, search: Mapping[str, Any], caution: float
+) -> None:
+    """Saves a trained model as it is bundled: ready for raw text, confidences and fine-tuning.
+
+    Args:
+        trained: The model's file.
+        data: The folder of the treebanks.
+        path: The file to write.
+        search: The decoder's settings.
+        caution: Multiplies the phrases' log-odds. They are fitted on GUM's dev trees, which are
+            more like the training trees than other text is. It was chosen on MCTB's dev trees.
+    """
     model = sp.load(trained, quantize=True, **search, **_FOR_SMALL_DATA)
     # The varied trees split some hyphens and join others, so the habits come from the treebanks.
     treebanks = [*[data / "gum" / "train-open.mrg"] * 3, data / "craft" / "train.mrg"]
@@ -69,5 +80,7 @@ def finish(trained: Path, data: Path, path: Path, search: Mapping[str, Any]) -> 
         example.item.words for file in treebanks for example in model.read_examples([file])
     ]
     model.tokenizer = Tokenizer.learn(sentences)
-    model.calibrate(model.read_examples([data / "gum" / "dev.mrg"]))
+    state = model.calibrate(examples(map(mend, read(data / "gum" / "dev.mrg")))).state()
+    state["calibration"]["phrase"] = [caution * x for x in state["calibration"]["phrase"]]
+    model.restore(state)
     model.save(path)

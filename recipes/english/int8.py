@@ -42,7 +42,7 @@ class Int8Linear(nn.Module):
             levels, 1.0, 128, self.packed, self.scales, self.zeros,
             None, 1.0, 0, torch.float32, "none", [], "",
         )  # fmt: skip
-        return torch.addcmul(self.bias, product, step, out=product).unflatten(0, x.shape[:-1])
+        return torch.addcmul(self.bias, product, step, out=product).view(*x.shape[:-1], -1)
 
 
 def quantize(network: nn.Module, run_sample: Callable[[], Any]) -> None:

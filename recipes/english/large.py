@@ -46,7 +46,7 @@ def main() -> None:
     trained = work / "large.safetensors"
     if not trained.exists():
         train(data, work, trained)
-    finish(trained, data, work / "english-large.safetensors", SEARCH)
+    finish(trained, data, work / "english-large.safetensors", SEARCH, caution=0.6)
 
 
 if __name__ == "__main__":

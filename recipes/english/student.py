@@ -70,7 +70,7 @@ def main() -> None:
             train(Language.create("fast", FIRST, vectors="vectors.vec"), 0, halfway)
     if not trained.exists():
         train(sp.load(halfway, **SECOND), 1, trained)
-    finish(trained, data, work / "english.safetensors", {"breadth": 1.5})
+    finish(trained, data, work / "english.safetensors", {"breadth": 1.5}, caution=0.7)
 
 
 if __name__ == "__main__":

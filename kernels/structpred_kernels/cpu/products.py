@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import allocating_helper, allocating_kernel, helper, subroutine
+from ..jit import allocating_helper, allocating_kernel, helper, index, subroutine
 from ..records import Floats
 from .layers import activated
 from .simd import LANES, load, load_whole, store, zeros
@@ -50,8 +50,8 @@ def _finish(out: Floats, column: int, sums: Any, activation: int) -> None:
 def multiply(x: Floats, strips: Floats, bias: Floats, activation: int, out: Floats) -> None:
     """out = activation(x @ matrix + bias), six rows at a time. An empty bias is zero."""
     last = len(x) - 1
-    for index in range(len(strips)):
-        strip, column = strips[index], index * STRIP
+    for number in range(len(strips)):
+        strip, column = strips[number], number * STRIP
         start = (
             (load(bias, column), load(bias, column + LANES)) if len(bias) else (zeros(), zeros())
         )
@@ -76,6 +76,6 @@ def multiply(x: Floats, strips: Floats, bias: Floats, activation: int, out: Floa
 @allocating_kernel
 def product(x: Floats, matrix: Floats, bias: Floats, activation: int, out: Floats) -> None:
     """out = activation(x @ matrix + bias). An empty bias is zero."""
-    strips = in_strips(matrix, np.int64(0), matrix.shape[1])
+    strips = in_strips(matrix, index(0), matrix.shape[1])
     for first in range(0, len(x), BLOCK):
         multiply(x[first : first + BLOCK], strips, bias, activation, out[first : first + BLOCK])

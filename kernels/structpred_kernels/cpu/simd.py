@@ -14,7 +14,8 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_CHOSEN = vars(config)["CPU_FEATURES"]
+FEATURES = get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 LANES = 16 if "+avx512f" in FEATURES else 8
 
 _INT = ir.IntType(32)
@@ -25,7 +26,7 @@ _FLAGS = ("contract", "nsz")
 
 class _Lanes(types.Type):
     def __init__(self) -> None:
-        super().__init__("lanes")
+        super().__init__("lanes")  # type: ignore[no-untyped-call]
 
 
 @register_model(_Lanes)

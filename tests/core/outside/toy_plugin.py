@@ -66,13 +66,17 @@ class Cautious(sp.Greedy):
         return super().decode(search, cost * self.caution)
 
 
-class SmallScores(sp.Loss):
+class SmallScores(sp.StructuredMargin):
+    """The margin, and a penalty that is written as release 0.1 had it."""
+
     strength: float = 1.0
 
     def terms(self, decoder, search):
         found = decoder.decode(search)
         scores = found.pairs.hidden @ search.network.score
-        return [Term(found, self.strength * float(scores @ scores), 2 * self.strength * scores)]
+        weight = self.strength / 100
+        penalty = Term(found, weight * float(scores @ scores), 2 * weight * scores)
+        return [*super().terms(decoder, search), penalty]
 
 
 def greet(name: str):

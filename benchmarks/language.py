@@ -12,12 +12,11 @@ from itertools import chain, cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import structpred as sp
 from language_supar import Supar
+from structpred.threads import thread_count
 from structpred_language.modality import Language
 from structpred_language.treebank import parse_brackets, read_treebank
-
-import structpred as sp
-from structpred.threads import thread_count
 
 WARM_UP_TREES = 200  # an untrained SuPar labels far more spans, which would slow its output
 LONG = 800

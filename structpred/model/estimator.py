@@ -82,7 +82,8 @@ class Model(Parameters):
             pairs = list(zip(inputs, correct, strict=True))
             dev = _unzipped([pair for pair in pairs if id(pair[0]) in held])
             inputs, correct = _unzipped([pair for pair in pairs if id(pair[0]) not in held])
-        dev_inputs, scorer, agreement = listed(dev[0]), dev[1], None
+        scorer: Any = dev[1]
+        dev_inputs, agreement = listed(dev[0]), None
         if callable(scorer):
             dev_inputs = as_inputs(dev_inputs)
         elif dev_inputs:
@@ -197,7 +198,7 @@ class Model(Parameters):
         """The settings with which the model was fitted, with the choices that the data made."""
         made = self._predictor().schema.settings
         chosen = {name: getattr(made, name) for name in ModelSettings.model_fields}
-        return ModelSettings(**chosen | {"threshold": self.settings.threshold})
+        return ModelSettings.model_validate(chosen | {"threshold": self.settings.threshold})
 
     @property
     def classes_(self) -> Array:

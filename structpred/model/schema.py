@@ -82,7 +82,7 @@ class Schema:
             or not all(isinstance(name, str | int) for name in state["classes"] + state["tags"])
         ):
             raise StructpredError("its description of the inputs is damaged")
-        learned = {name: state[name] for name in ("calibrated", "threshold") if name in state}
+        learned = {name: state[name] for name in state.keys() & {"calibrated", "threshold"}}
         made = settings.resolved(layout, state["grouped"], learned=learned)
         return cls(
             made, layout, scaling, *(state[k] for k in ("ids", "classes", "tags", "grouped"))

@@ -22,7 +22,7 @@ def unsure(treebank, small_parser):
 
 def test_the_evidence_is_the_probability_of_each_label_and_span(unsure, parser):
     classes, chained = unsure.model.classes_.tolist(), False
-    for model, parse in [(model, p) for model in (unsure, parser) for p in model.predict(ODD)]:
+    for model, parse in [(m, p) for m in (unsure, parser) for p in m.predict(ODD)]:
         chances = model.model.label_probabilities(parse.vectors)
         of_span = np.concatenate([np.ones(parse.n_leaves), logistic(parse.margins)])
         spans, evidence = parse.spans().tolist(), model.rater.evidence(parse)

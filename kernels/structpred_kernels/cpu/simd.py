@@ -26,13 +26,13 @@ _FLAGS = ("contract", "nsz")
 
 class _Lanes(types.Type):
     def __init__(self) -> None:
-        super().__init__("lanes")  # type: ignore[no-untyped-call]
+        super().__init__("lanes")
 
 
 @register_model(_Lanes)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, _VECTOR)  # type: ignore[no-untyped-call]
 
 
 _LANES = _Lanes()

@@ -38,7 +38,9 @@ def _drop(regions: Regions, links: Links, edge: Any) -> None:
 
 
 @helper
-def score(network: PaddedNetwork, graphs: Graphs, regions: Regions, links: Links, edge: Any) -> None:
+def score(
+    network: PaddedNetwork, graphs: Graphs, regions: Regions, links: Links, edge: Any
+) -> None:
     forward, backward = score_both_ways(network, regions, links, edge)
     flipped = (backward > forward) & (graphs.ordered == 0)
     links.score[edge] = backward if flipped else forward

@@ -14,7 +14,14 @@ def python_blocks(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/how-it-works.md", "docs/embedding.md", "docs/pytorch.md"]
+    "page",
+    [
+        "README.md",
+        "docs/how-it-works.md",
+        "docs/embedding.md",
+        "docs/pytorch.md",
+        "docs/segmentation.md",
+    ],
 )
 def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
     if "torch" in page:

@@ -16,7 +16,7 @@ from structpred_vision.outputs.drawing import draw_objects
 SIZE, GAP = (300, 200), 6
 
 
-def main():
+def main() -> None:
     model, photos = sp.load("regions"), [data.coffee(), data.astronaut()[10:351]]
     sheet = Image.new("RGB", (4 * (SIZE[0] + GAP) - GAP, 2 * SIZE[1] + GAP), "white")
     for row, result in enumerate(model.predict(photos)):

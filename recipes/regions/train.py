@@ -7,6 +7,7 @@ trained on.
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -19,22 +20,20 @@ from structpred_vision.segmentation import Segmenter
 THRESHOLD = 0.5
 
 
-def turned(examples):
+def turned(examples: list[sp.Example]) -> Iterator[sp.Example]:
     """Each scene on its side or upside down, with its channels shuffled.
 
     From upright scenes alone, the network would learn where sky and ground are, and not to group.
     """
     random = np.random.default_rng(0)
     for example in examples:
-        turns, pixels = (
-            random.integers(1, 4),
-            np.asarray(Image.open(example.item.source).convert("RGB")),
-        )
+        turns = int(random.integers(1, 4))
+        pixels = np.asarray(Image.open(example.item.source).convert("RGB"))
         pixels, ids = pixels[..., random.permutation(3)], example.reference[0].read_ids()[0]
         yield sp.Example(np.rot90(pixels, turns).copy(), np.rot90(ids, turns).astype(np.int16))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("-o", "--output", type=Path, required=True)

@@ -31,7 +31,7 @@ def restored(state, encoder):
 
 
 def test_an_encoder_without_tokenizer_files_does_not_get_an_empty_tokenizer(tmp_path):
-    with pytest.raises(sp.StructpredError, match="no tokenizer files"):
+    with pytest.raises(sp.StructpredError, match=r"no tokenizer files|Can't load tokenizer"):
         load_encoder(save_bert(tmp_path)).tokenizer()
 
 

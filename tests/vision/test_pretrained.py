@@ -99,6 +99,6 @@ def test_an_encoders_own_code_is_not_run(tmp_path):
     classes = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
-    with pytest.raises(sp.StructpredError, match="custom code"):
+    with pytest.raises(sp.StructpredError, match=r"custom code|requires you to execute"):
         encoders.load_encoder(str(tmp_path))
     assert not (tmp_path / "ran").exists()

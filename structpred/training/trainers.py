@@ -137,7 +137,9 @@ class Adam(Trainer):
     def for_fine_tuning(self, n_shards: int) -> Self:
         # The less data, the less it can say about the weights, and the less they may move.
         share = 0.3 * min(math.sqrt(n_shards / 25), 1)
-        epochs = None if "effort" in self.model_fields_set else min(self.count_epochs(n_shards), 10)
+        # A saved model's epochs suited its own data: a few over millions of words are no guide.
+        by_effort = self.updated({"epochs": None}).count_epochs(n_shards)
+        epochs = None if "effort" in self.model_fields_set else min(by_effort, 10)
         return self._unless_chosen({"learning_rate": share * self.learning_rate, "epochs": epochs})
 
     def run(

@@ -183,3 +183,9 @@ print(most, hashlib.sha256(weights.flat.tobytes()).hexdigest())
         for threads in ("1", "16")
     )
     assert (int(one), int(many), first) == (1, 8, second)
+
+
+def test_fine_tuning_is_not_cut_short_by_the_few_epochs_of_a_large_training():
+    saved = sp.Adam(epochs=1).as_defaults()
+    assert saved.for_fine_tuning(30).epochs == 10
+    assert saved.updated({"epochs": 2}).for_fine_tuning(30).epochs == 2

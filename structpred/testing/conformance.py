@@ -3,6 +3,7 @@
 import math
 import pickle
 import tempfile
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -100,7 +101,9 @@ def check_modality(model: Modality[Any], data: Sequence[Path]) -> None:
     examples = model.read_examples(data)
     assert len(examples) >= 2, "the check needs two examples or more"
     items = [example.item for example in examples]
-    model.fit(examples, examples)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* also in the training data")  # here on purpose
+        model.fit(examples, examples)
     figures = model.evaluate(examples)
     assert figures, "the metric gives no figure"
     assert all(map(math.isfinite, figures.values())), f"a figure is not finite: {figures}"

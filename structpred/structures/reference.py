@@ -25,10 +25,6 @@ class Reference(NamedTuple):
     empty: Array  # [trees]: the class of nodes that the reference lacks, or -1
     grouped: bool
 
-    def is_right(self, first: Array, last: Array) -> Array:
-        """Whether spans of a chain cross no reference span."""
-        return (last <= self.reach[first, 0]) & (first >= self.reach[last, 1])
-
     def tally(self, backend: Backend, leaf_offsets: Array, sizes: Array, children: Array) -> Tally:
         """What each node of these predicted trees holds of the reference."""
         nodes, ints, floats = len(sizes) + len(children), backend.ints, backend.floats

@@ -13,7 +13,7 @@ from structpred.storage import State
 from structpred.structures.correct import CorrectTrees
 from structpred.structures.inputs import Input
 from structpred.structures.tree import Forest, Tree
-from structpred.training import hold_out, report_overlap
+from structpred.training import training_and_dev
 from structpred.training.job import Job
 
 from .base import Modality
@@ -78,12 +78,7 @@ class TreeModality(Modality[S]):
         job: Job | None = None,
     ) -> Self:
         job = job or Job()
-        if not examples:
-            raise StructpredError("there are no examples to train on")
-        if dev is None:
-            examples, dev = hold_out(examples, self.settings.holdout, self.seed)
-        else:
-            report_overlap(examples, dev)
+        examples, dev = training_and_dev(examples, dev, self.settings.holdout, self.seed)
         job.say(f"featurizing {len(examples):,} examples, and {len(dev):,} for dev")
         if self.model.is_fitted:
             inputs = self.featurizer.transform([example.item for example in examples], self.device)

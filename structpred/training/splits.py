@@ -30,6 +30,25 @@ def hold_out(examples: Sequence[T], share: float, seed: int) -> tuple[list[T], l
     return _split(examples, ranks < size)
 
 
+def training_and_dev(
+    examples: Sequence[T], dev: Sequence[T] | None, share: float, seed: int
+) -> tuple[Sequence[T], Sequence[T]]:
+    """The data that a modality's `fit` works with.
+
+    Args:
+        examples: To train on. None at all is an error.
+        dev: Checked by `report_overlap`. If it is None, `hold_out` takes some of the examples.
+        share: As for `hold_out`.
+        seed: As for `hold_out`.
+    """
+    if not examples:
+        raise StructpredError("there are no examples to train on")
+    if dev is None:
+        return hold_out(examples, share, seed)
+    report_overlap(examples, dev)
+    return examples, dev
+
+
 def folds(examples: Sequence[T], count: int, seed: int) -> list[tuple[list[T], list[T]]]:
     """The training and test examples of each fold."""
     ranks = _group_ranks(examples, seed)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 import structpred as sp
 from structpred.backend import Device
 from structpred.storage import State
-from structpred.training import hold_out, report_overlap
+from structpred.training import training_and_dev
 
 from .caption import Caption
 from .data import datasets
@@ -75,12 +75,7 @@ class Captioner(sp.Modality[CaptionSettings]):
         job: sp.Job | None = None,
     ) -> Self:
         job = job or sp.Job()
-        if not examples:
-            raise sp.StructpredError("there are no examples to train on")
-        if dev is None:
-            examples, dev = hold_out(examples, self.settings.holdout, self.seed)
-        else:
-            report_overlap(examples, dev)
+        examples, dev = training_and_dev(examples, dev, self.settings.holdout, self.seed)
         everything = [*examples, *dev]
         captions = [datasets.references_of(e.reference, e.name or "example") for e in everything]
         job.say(f"encoding {len(examples):,} images, and {len(dev):,} for dev")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 import structpred as sp
-from structpred.training import hold_out, report_overlap
+from structpred.training import training_and_dev
 
 from .featurizer import Labeled, ObjectFeaturizer, View
 from .formats import FORMATS
@@ -114,14 +114,10 @@ class Segmenter(sp.TreeModality[SegmenterSettings]):
         job: sp.Job | None = None,
     ) -> Self:
         job = job or sp.Job()
-        if not examples:
-            raise sp.StructpredError("there are no examples to train on")
         examples = [example._replace(item=self._scan(example.item)) for example in examples]
-        if dev is None:
-            examples, dev = hold_out(examples, self.settings.holdout, self.seed)
-        else:
+        if dev is not None:
             dev = [example._replace(item=self._scan(example.item)) for example in dev]
-            report_overlap(examples, dev)
+        examples, dev = training_and_dev(examples, dev, self.settings.holdout, self.seed)
         data, held = (
             [Labeled.of(e.item, e.reference, self._void) for e in part] for part in (examples, dev)
         )

@@ -73,7 +73,7 @@ def check_rows(array: Array, count: int, name: str, unit: str) -> None:
 
 
 def check_values(table: Array, name: str) -> None:
-    if table.size and not float(abs(table).max()) <= LARGEST:
+    if table.size and not -LARGEST <= float(table.min()) <= float(table.max()) <= LARGEST:
         values = to_numpy(table)
         row, column = np.argwhere(~(np.abs(values, dtype=np.float64) <= LARGEST))[0]
         fault = "a value too large" if np.isfinite(values[row, column]) else "NaN or infinity"

@@ -1,6 +1,7 @@
 """What the network parses: things, and which of them touch."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -178,6 +179,24 @@ class Chain(Input):
         sizes: Any = None,
     ) -> None:
         super().__init__(features, lookups=lookups, edge_features=edge_features, sizes=sizes)
+
+    def split(self, lengths: Sequence[int]) -> list[Self]:
+        """Its pieces of these `lengths`, which share its arrays.
+
+        For many short chains, this is several times as fast as constructing each.
+        """
+        if sum(lengths) != len(self) or min(lengths) < 1:
+            raise StructpredError(f"the lengths must be positive, and add up to {len(self):,}")
+        pieces = []
+        for start, stop in pairwise([0, *accumulate(lengths)]):
+            piece = object.__new__(type(self))
+            piece.__dict__ = vars(self).copy()
+            piece.features, piece.lookups = self.features[start:stop], self.lookups[start:stop]
+            piece.edges = self.edges[: stop - start - 1]
+            piece.edge_features = self.edge_features[start : stop - 1]
+            piece.sizes = None if self.sizes is None else self.sizes[start:stop]
+            pieces.append(piece)
+        return pieces
 
 
 class Graph(Input):

@@ -1,6 +1,6 @@
 """Predicted trees, as flat arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self, overload
@@ -205,7 +205,13 @@ class Forest(HasDeferred, Sequence[Tree]):
         chosen = range(len(self))[index]
         if isinstance(chosen, range):
             return [self[tree] for tree in chosen]
-        begin, end = self.offsets[chosen : chosen + 2].tolist()
+        return self._tree(chosen, *self.offsets[chosen : chosen + 2].tolist())
+
+    def __iter__(self) -> Iterator[Tree]:
+        offsets = self.offsets.tolist()
+        return map(self._tree, range(len(self)), offsets, offsets[1:])
+
+    def _tree(self, chosen: int, begin: int, end: int) -> Tree:
         merges = slice(begin - chosen, end - chosen - 1)
         nodes = slice(2 * begin - chosen, 2 * end - chosen - 1)
         return Tree(

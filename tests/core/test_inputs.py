@@ -245,3 +245,17 @@ def test_one_wild_value_does_not_spoil_training():
     graphs = [sp.Graph(brightness, path) for brightness in values]
     model = sp.Model(epochs=100, layers=0, learning_rate=0.02, device="cpu")
     assert model.fit(graphs[:15], [groups] * 15).score(graphs[15:], [groups] * 5) > 0.95
+
+
+def test_a_split_chain_gives_the_chains_of_its_parts():
+    values = np.arange(1.0, 7)
+    whole = sp.Chain(values, lookups=values, edge_features=values[1:], sizes=values)
+    for piece, part in zip(whole.split([2, 1, 3]), np.split(values, [2, 3]), strict=True):
+        wanted = sp.Chain(part, lookups=part, edge_features=part[1:], sizes=part)
+        np.testing.assert_equal(vars(piece), vars(wanted))
+
+
+@pytest.mark.parametrize("lengths", [[], [2, 3], [0, 6], [7, -1]])
+def test_a_split_must_cover_the_chain(lengths):
+    with pytest.raises(sp.StructpredError, match="add up to 6"):
+        sp.Chain(np.zeros(6)).split(lengths)

@@ -66,3 +66,9 @@ def test_the_manuals_python_example(capsys):
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     assert capsys.readouterr().out.startswith(HOUSE)
     assert [parse.words[0] for parse in names["parses"]] == ["Mr.", "It"]
+
+
+def test_a_parse_prints_as_its_bracketing_does():
+    parses = sp.load("english").predict(["Run!", "", "To err (often) is human, I'm told.", "a\\ b"])
+    assert any(" " in label for parse in parses for label in parse.labels)
+    assert [str(parse) for parse in parses] == [str(parse.bracketing()) for parse in parses]

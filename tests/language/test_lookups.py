@@ -6,7 +6,7 @@ from structpred_language.sentences import from_tokens
 def ids(known, words):
     featurizer = WordLookups(min_affix_types=1)
     featurizer.fit_transform([sp.Example(from_tokens(known), None)])
-    return featurizer.lookups([from_tokens(words)])[0].tolist()
+    return featurizer.lookups([from_tokens(words)]).tolist()
 
 
 def test_an_unknown_word_is_read_with_the_common_marks():

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,14 +68,20 @@ class WordLookups(sp.Featurizer):
         return self.transform(sentences, device)
 
     def transform(self, items: Sequence[Sentence], device: Any = "auto") -> list[sp.Chain]:
-        return [sp.Chain(lookups=ids) for ids in self.lookups(items)]
+        if not items:
+            return []
+        words = sp.Chain(self.features(items, device), lookups=self.lookups(items))
+        return words.split([len(sentence.words) for sentence in items])
 
-    def lookups(self, sentences: Sequence[Sentence]) -> list[NDArray[np.int32]]:
-        """For each sentence, its ids as `[words, 2 + prefixes + suffixes]`. 0 is unknown."""
+    def features(self, sentences: Sequence[Sentence], device: Any = "auto") -> Any:
+        """A row for each word of the `sentences`, to go beside its look-ups. By default, None."""
+        return None
+
+    def lookups(self, sentences: Sequence[Sentence]) -> NDArray[np.int32]:
+        """The ids of all their words, as `[words, 2 + prefixes + suffixes]`. 0 is unknown."""
         rows = self._rows
         packed = bytearray().join([rows[w] for s in sentences for w in directed_quotes(s.words)])
-        ids = np.frombuffer(packed, np.int32).reshape(-1, len(self._ids))
-        return by_sentence(ids, sentences)
+        return np.frombuffer(packed, np.int32).reshape(-1, len(self._ids))
 
     def initial_lookups(self) -> NDArray[np.float32] | None:
         if not self._vectors:
@@ -113,9 +118,3 @@ class WordLookups(sp.Featurizer):
         prefixes = [key[:length] for length in range(1, self.prefixes + 1)]
         suffixes = [key[-length:] for length in range(1, self.suffixes + 1)]
         return [key, shape(word), *prefixes, *suffixes]
-
-
-def by_sentence(rows: Any, sentences: Sequence[Sentence]) -> list[Any]:
-    """An array with a row for each word, cut at the ends of the sentences."""
-    ends = np.cumsum([0, *(len(sentence.words) for sentence in sentences)]).tolist()
-    return [rows[start:end] for start, end in pairwise(ends)]

@@ -2,7 +2,8 @@
 
 import json
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 import structpred as sp
 
 from . import drawing
-from .brackets import ROOT, Bracketing, Phrase
+from .brackets import ROOT, Bracketing, Phrase, leaves
 from .confidence import Rater, Rating
 from .sentences import Sentence, Span
 
@@ -208,10 +209,26 @@ class Parse(sp.Tree):
         return self.to_svg()
 
     def __str__(self) -> str:
-        return str(self.bracketing())
+        # As `str(self.bracketing())`, in two thirds of the time. On a GPU, this sets the pace.
+        assert self.labels is not None
+        nodes, labels = leaves(self.words, self._tag_list()), self.labels.tolist()
+        for word in compress(range(len(nodes)), labels):
+            opening, closing = _brackets(labels[word])
+            nodes[word] = f"{opening}{nodes[word]}{closing}"
+        merges = zip(*self.children.T.tolist(), map(_brackets, labels[len(nodes) :]), strict=True)
+        for left, right, (opening, closing) in merges:
+            nodes.append(f"{opening}{nodes[left]} {nodes[right]}{closing}")
+        return f"({ROOT} {nodes[-1]})" if nodes else ""
 
     def __repr__(self) -> str:
         return f"<Parse {self}>"
+
+
+@lru_cache(maxsize=4096)
+def _brackets(chain: str) -> tuple[str, str]:
+    """What opens and what closes a node with a unary chain of labels, or with none."""
+    labels = chain.split(_CHAIN) if chain else []
+    return "".join(f"({label} " for label in labels), ")" * len(labels)
 
 
 def _unchained(spans: list[Phrase]) -> list[Phrase]:

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 import structpred as sp
 from structpred.encoders import Encoder, to_array
 
-from .lookups import WordLookups, by_sentence
+from .lookups import WordLookups
 from .sentences import Sentence, directed_quotes
 from .spelling import plain
 
@@ -51,15 +51,6 @@ class PretrainedWords(sp.EncoderFeaturizer, WordLookups):
 
     def encoder_depth(self) -> float:
         return self.last_layer
-
-    def transform(self, items: Sequence[Sentence], device: Any = "auto") -> list[sp.Chain]:
-        if not items:
-            return []
-        features = by_sentence(self.features(items, device), items)
-        return [
-            sp.Chain(rows, lookups=ids)
-            for rows, ids in zip(features, self.lookups(items), strict=True)
-        ]
 
     def features(self, sentences: Sequence[Sentence], device: Any = "auto") -> Any:
         """The encoder's features of all the words, `[words, the encoder's width]`."""

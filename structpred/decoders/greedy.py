@@ -5,15 +5,18 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from structpred.backend import get_backend
 from structpred.derivation import Derivation, Search
 from structpred.registry.settings import Changeable
 from structpred_kernels.records import Graphs, Hierarchy
 
 from .base import Decoder
+from .contraction import merge_in_rounds
 from .parts import merge_in_parts
 
 _USUAL_PAIRS = 12
 _MOST_SPARE_BYTES = 1 << 30
+_LEAST_ROUND = 0.05  # of the regions; once a round on a GPU merges fewer, the CPU takes over
 
 
 class Greedy(Decoder):
@@ -22,8 +25,8 @@ class Greedy(Decoder):
     Attributes:
         exact_degree: A region with more neighbors has all its pairs rescored only each time it
             grows by an eighth, so that a huge boundary does not take quadratic time.
-        exact_leaves: On the CPU, a graph with more leaves is predicted in parts, on all cores.
-            Two regions then merge when each is the other's best, without waiting for better
+        exact_leaves: A graph with more leaves is predicted in parts on all cores, or in rounds on
+            a GPU. Two regions then merge when each is the other's best, without waiting for better
             pairs far away.
     """
 
@@ -35,6 +38,11 @@ class Greedy(Decoder):
     def decode(self, search: Search, cost: float = 0.0) -> Derivation:
         backend, batch, start = search.backend, search.batch, search.activations
         xp, contiguous = backend.xp, backend.xp.ascontiguousarray
+        is_predicting = search.reference is None and not search.recording
+        has_large = is_predicting and not batch.is_chain and batch.longest > self.exact_leaves
+        if has_large and backend.name != "cpu":
+            large = xp.diff(batch.leaf_offsets) > self.exact_leaves
+            return merge_in_rounds(search, large, 0.0, _LEAST_ROUND, self._decode_on_cpu)
         graphs = Graphs(
             batch.leaf_offsets,
             batch.edge_offsets,
@@ -50,7 +58,7 @@ class Greedy(Decoder):
             pair_room=_pair_room(search),
         )
         merges, none = search.empty_merges(), backend.ints(0)
-        if batch.n_leaves > self.exact_leaves and self._suits_parts(search):
+        if has_large:
             merge_in_parts(search, graphs, merges, self.exact_leaves)
             return Derivation(merges, search.empty_pairs(none, 0), None, search)
         correct = search.reference.hierarchy if search.reference else Hierarchy(none, none, none)
@@ -61,11 +69,14 @@ class Greedy(Decoder):
         shift = (pairs.offsets - batch.edge_offsets)[batch.tree_of_leaf[batch.edges[:, 0]]]
         return Derivation(merges, pairs, xp.arange(len(batch.edges)) + shift, search)
 
-    def _suits_parts(self, search: Search) -> bool:
-        batch, is_predicting = search.batch, search.reference is None and not search.recording
-        if search.backend.name != "cpu" or batch.is_chain or not is_predicting:
-            return False
-        return bool(np.diff(batch.leaf_offsets).max() > self.exact_leaves)
+    def _decode_on_cpu(self, search: Search, cost: float = 0.0) -> Derivation:
+        """One long run of merges takes a core less time than a block of a GPU."""
+        cpu = get_backend("cpu")
+        graphs = search.batch._replace(features=None, lookups=None, edge_features=None)
+        given = cpu.put((graphs, search.network, search.activations, search.reference))
+        found = Greedy.decode(self, Search(cpu, *given, search.recording), cost)
+        merges, pairs, first = search.backend.put((found.merges, found.pairs, found.pair_of_edge))
+        return Derivation(merges, pairs, first, search)
 
 
 def _pair_room(search: Search) -> int:

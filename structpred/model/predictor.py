@@ -74,7 +74,7 @@ class Predictor:
             return ([], only) if is_chain else (only, [])
         # Chains of like length step through their recurrence and chart together.
         order, alone = np.argsort(-leaves * is_chain, kind="stable"), []
-        if backend.name == "cpu" and not is_chain:
+        if not is_chain:
             is_large = leaves > getattr(settings.decoder, "exact_leaves", MAX_LEAVES)
             alone, order = list(order[is_large, None]), order[~is_large]
         if not len(order):

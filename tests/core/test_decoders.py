@@ -68,6 +68,7 @@ def decoded(case, cost):
     [
         sp.Greedy(),
         sp.Greedy(exact_degree=0),
+        sp.Greedy(exact_leaves=4),
         sp.Beam(),
         sp.Beam(k=3),
         sp.Rounds(),

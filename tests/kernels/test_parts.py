@@ -78,6 +78,18 @@ def test_each_merge_has_the_score_of_plain_loops(monkeypatch):
         assert_allclose(found.merges.scores[list(merges)], plain, atol=1e-3)
 
 
+def test_a_gpu_merges_a_large_graph_in_rounds(path, cuda):
+    (large, groups), (small, _) = planted(4000, 10), planted(30, 12)
+    exact = sp.load(path, "cpu").predict([small, large])
+    found = sp.load(path, cuda, decoder=sp.Greedy(exact_leaves=1000)).predict([small, large])
+    assert_array_equal(found[0].children, exact[0].children)
+    assert not np.array_equal(found[1].children, exact[1].children)
+    assert found[1].n_components == exact[1].n_components
+    correct = sp.CorrectTrees.from_groups(groups)
+    purities = [float(sp.Purity.of(forest[1], correct)) for forest in (found, exact)]
+    assert purities[0] > purities[1] - 0.005 > 0.8
+
+
 def test_a_graph_without_distant_parts_is_searched_whole(path, in_parts):
     random = np.random.default_rng(0)
     edges = random.integers(0, 1500, (9000, 2))

@@ -7,11 +7,12 @@ the number of cores.
 
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
 
 from .errors import StructpredError
 
@@ -35,38 +36,44 @@ def thread_count() -> int:
     return int(chosen)
 
 
+@functools.cache
+def _blas_libraries(with_scipy: bool) -> list[Any]:
+    from threadpoolctl import ThreadpoolController
+
+    if with_scipy:  # its BLAS, which is Numba's too, must be loaded to be limited
+        import scipy.linalg.cython_blas  # noqa: F401
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _set_threads(library: Any, count: int) -> None:
+    library.set_num_threads(count)
+    # Newer threadpoolctl would let only this thread undo it, but any caller may be last.
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread()
+
+
 class _Pool:
     def __init__(self) -> None:
-        import scipy.linalg.cython_blas  # noqa: F401  (Numba's BLAS must be loaded to be limited)
-        from threadpoolctl import ThreadpoolController
-
         self.executor = ThreadPoolExecutor(thread_count(), _THREAD_NAME)
-        self._blas = ThreadpoolController().select(user_api="blas").lib_controllers
         self._lock = threading.Lock()
         self._users = 0
-        self._original: list[int] = []
+        self._held: dict[str, tuple[Any, int]] = {}  # by file: a library, and its threads before
 
     @contextmanager
-    def serial_blas(self) -> Iterator[None]:
+    def serial_blas(self, with_scipy: bool) -> Iterator[None]:
         with self._lock:
-            if not self._users:
-                self._original = [library.num_threads for library in self._blas]
-                self._set_threads([1] * len(self._blas))
+            for library in _blas_libraries(with_scipy):
+                if library.filepath not in self._held:
+                    self._held[library.filepath] = library, library.num_threads
+                    _set_threads(library, 1)
             self._users += 1
         try:
             yield
         finally:
             with self._lock:
                 self._users -= 1
-                if not self._users:
-                    self._set_threads(self._original)
-
-    def _set_threads(self, counts: list[int]) -> None:
-        for library, count in zip(self._blas, counts, strict=True):
-            library.set_num_threads(count)
-            # Newer threadpoolctl would let only this thread undo it, but any caller may be last.
-            if hasattr(library, "clear_controlling_thread"):
-                library.clear_controlling_thread()
+                while self._held and not self._users:
+                    _set_threads(*self._held.popitem()[1])
 
 
 _creation = threading.Lock()
@@ -85,8 +92,13 @@ def _pool() -> _Pool:
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Holds BLAS to one thread, so that its sums do not depend on the number of cores."""
-    with _pool().serial_blas():
+    with _pool().serial_blas(with_scipy=True):
         yield
+
+
+def serial_loaded_blas() -> AbstractContextManager[None]:
+    """As `serial_blas`, for work that imports no SciPy. That saves a short command 0.1 seconds."""
+    return _pool().serial_blas("scipy.linalg" in sys.modules)
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numba.core import caching
 from numba.core.extending import _Intrinsic
+from numba.core.runtime import rtsys
+from numba.cpython import hashing  # noqa: F401  (cached code may need the symbols that it adds)
 
 F = TypeVar("F")
 _FunctionCache: Any = caching.FunctionCache
@@ -31,7 +33,9 @@ class _Cache(_FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            # Numba would load its whole compiler first, which takes a fifth of a short command.
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # a damaged pickle can raise anything
             with suppress(OSError):
                 self.flush()

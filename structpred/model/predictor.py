@@ -13,6 +13,7 @@ from structpred.structures.batch import split_by_cost
 from structpred.structures.correct import Label
 from structpred.structures.inputs import MAX_LEAVES, Input
 from structpred.structures.tree import Forest
+from structpred.threads import serial_loaded_blas
 
 from .schema import Schema
 from .unpacking import ForestBuilder
@@ -56,7 +57,10 @@ class Predictor:
         alone, shared = self._chunks(inputs, backend) if inputs else ([], [])
         for trees in alone:
             decode(trees)
-        if shared:
+        if len(shared) == 1:
+            with serial_loaded_blas():
+                decode(shared[0])
+        elif shared:
             backend.map(decode, shared)
         return builder.forest
 

@@ -57,7 +57,7 @@ class ForestBuilder:
         self.classes, self.tags = classes, tags
         self.vectors = _Parts(2 * leaves - trees, settings.width)
         self.margins = _Parts(leaves - trees)
-        self.score_unit = score_unit(settings)
+        self.settings = settings
         self.forest = Forest(
             offsets=offsets,
             children=np.empty((leaves - trees, 2), np.int32),
@@ -86,11 +86,13 @@ class ForestBuilder:
             forest.labels[node_rows] = self.classes[labels]
         if forest.tags is not None:
             forest.tags[leaf_rows] = self.tags[tags]
-        if chart is not None:
-            self.margins.parts.append((merge_rows, chart.deferred_margins(self.score_unit)))
-            forest.margins = self.margins
-        if chart is not None and chart_logits is not None:
+        if chart is None:
+            return
+        unit = score_unit(self.settings)
+        self.margins.parts.append((merge_rows, chart.deferred_margins(unit)))
+        forest.margins = self.margins
+        if chart_logits is not None:
             classes = np.asarray(self.classes).tolist()
-            ranked = ranked_trees(chart, chart_logits, classes, self.score_unit)
+            ranked = ranked_trees(chart, chart_logits, classes, unit)
             for tree, alternatives in zip(trees.tolist(), ranked, strict=True):
                 forest.alternatives[tree] = alternatives

@@ -177,6 +177,7 @@ def test_parsing_imports_no_slow_library(model_file):
     script = (
         "import sys, structpred as sp;"
         f"sp.load({str(model_file)!r}).predict([\"Mr. Li's (old) cat. Go\", ['is']]);"
-        "assert not {'nltk', 'torch', 'sklearn', 'spacy'} & set(sys.modules)"
+        "assert not {'nltk', 'torch', 'sklearn', 'spacy', 'scipy.linalg'} & set(sys.modules)"
     )
+    sp.load(model_file).predict(["Mr. Li's (old) cat. Go", ["is"]])  # compiling does import SciPy
     subprocess.run([sys.executable, "-c", script], check=True)

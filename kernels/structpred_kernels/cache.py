@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numba.core import caching
 from numba.core.extending import _Intrinsic
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numba.cpython import hashing  # noqa: F401  (cached code may need the symbols that it adds)
 
 F = TypeVar("F")

@@ -169,9 +169,9 @@ def peak_gigabytes():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 2**20
 
 
-def compare_large(path, device, decoder, item):
+def compare_large(path, device, item):
     """In a process of its own, so that the peak memory is this graph's."""
-    model = sp.load(path, device, decoder=decoder)
+    model = sp.load(path, device)
     [tree], peak = model.predict(item.graph()), peak_gigabytes()
     times = {}
     for name, run in [("ours", lambda i: model.predict(i.graph())), ("peer", bioimage_fixed)] * 2:
@@ -201,16 +201,14 @@ def main(device, leaves):
     for items in (batches[120][:1], batches[120], [planar(random, min(leaves, 50_000))]):
         compare_labels(model, forest, items)
 
-    columns = "Decoder", "Seconds", "bioimage-cpp", "Peak GB", "Purity", "VI"
+    columns = "Seconds", "bioimage-cpp", "Peak GB", "Purity", "VI"
     print_header(f"{leaves:,} leaves", *columns)
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := f"{folder}/model")
         for name, background in (("small regions", 0.0), ("one huge boundary", 0.7)):
             item = planar(random, leaves, background=background)
-            for decoder in ("greedy", "rounds") if device == "cuda" else ("greedy",):
-                with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-                    row = fresh.submit(compare_large, path, device, decoder, item)
-                    print(f"| {name} | {decoder} | {row.result()} |")
+            with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+                print(f"| {name} | {fresh.submit(compare_large, path, device, item).result()} |")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,8 @@ def main():
         "training": [data / "wsj-sample/train"],
         "gpu_counts": [],
     }
+    if options.device == "cuda":
+        benchmarks["gpu"] = [data / "wsj-sample/train"]
     failed = False
     for name in options.only or benchmarks:
         print(f"\n## {name}\n", flush=True)

@@ -10,7 +10,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "loss": {"name": "margin", "kappa": 1.5},
         "label_weight": 1.5,
         "learning_rate": 0.005,
-        "effort": 0.75,
     },
     "paper": {
         "featurizer": {"name": "words", "min_count": 2, "prefixes": 0, "suffixes": 3},

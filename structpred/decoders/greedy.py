@@ -1,6 +1,7 @@
 """Greedy search over any graph."""
 
-from typing import Annotated, ClassVar
+from itertools import chain, islice
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -11,12 +12,10 @@ from structpred.registry.settings import Changeable
 from structpred_kernels.records import Graphs, Hierarchy
 
 from .base import Decoder
-from .contraction import merge_in_rounds
 from .parts import merge_in_parts
 
 _USUAL_PAIRS = 12
 _MOST_SPARE_BYTES = 1 << 30
-_LEAST_ROUND = 0.05  # of the regions; once a round on a GPU merges fewer, the CPU takes over
 
 
 class Greedy(Decoder):
@@ -25,9 +24,9 @@ class Greedy(Decoder):
     Attributes:
         exact_degree: A region with more neighbors has all its pairs rescored only each time it
             grows by an eighth, so that a huge boundary does not take quadratic time.
-        exact_leaves: A graph with more leaves is predicted in parts on all cores, or in rounds on
-            a GPU. Two regions then merge when each is the other's best, without waiting for better
-            pairs far away.
+        exact_leaves: A graph with more leaves is predicted in parts on all cores, even where its
+            layers run on a GPU. Two regions then merge when each is the other's best, without
+            waiting for better pairs far away.
     """
 
     pools_regions: ClassVar[bool] = True
@@ -41,8 +40,7 @@ class Greedy(Decoder):
         is_predicting = search.reference is None and not search.recording
         has_large = is_predicting and not batch.is_chain and batch.longest > self.exact_leaves
         if has_large and backend.name != "cpu":
-            large = xp.diff(batch.leaf_offsets) > self.exact_leaves
-            return merge_in_rounds(search, large, 0.0, _LEAST_ROUND, self._decode_on_cpu)
+            return self._predict_on_cpu(search)
         graphs = Graphs(
             batch.leaf_offsets,
             batch.edge_offsets,
@@ -69,14 +67,15 @@ class Greedy(Decoder):
         shift = (pairs.offsets - batch.edge_offsets)[batch.tree_of_leaf[batch.edges[:, 0]]]
         return Derivation(merges, pairs, xp.arange(len(batch.edges)) + shift, search)
 
-    def _decode_on_cpu(self, search: Search, cost: float = 0.0) -> Derivation:
-        """One long run of merges takes a core less time than a block of a GPU."""
-        cpu = get_backend("cpu")
-        graphs = search.batch._replace(features=None, lookups=None, edge_features=None)
-        given = cpu.put((graphs, search.network, search.activations, search.reference))
-        found = Greedy.decode(self, Search(cpu, *given, search.recording), cost)
-        merges, pairs, first = search.backend.put((found.merges, found.pairs, found.pair_of_edge))
-        return Derivation(merges, pairs, first, search)
+    def _predict_on_cpu(self, search: Search) -> Derivation:
+        """A GPU would give a whole graph to one block, while its parts can use every core."""
+        backend, batch = search.backend, search.batch
+        batch = batch._replace(features=None, lookups=None, edge_features=None)
+        given: Any = batch, search.network, search.activations
+        arrays = iter(backend.download(*chain(*given)))
+        on_cpu: Any = [record._make(islice(arrays, len(record))) for record in given]
+        found = Greedy.decode(self, Search(get_backend("cpu"), *on_cpu))
+        return Derivation(backend.put(found.merges), backend.put(found.pairs), None, search)
 
 
 def _pair_room(search: Search) -> int:

@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import KDTree
 
 import structpred as sp
+from emulation.counting import counted
+from emulation.workloads import emulated
 from structpred import threads
 from structpred.decoders import parts
 from structpred.layers import Pass
@@ -78,16 +80,18 @@ def test_each_merge_has_the_score_of_plain_loops(monkeypatch):
         assert_allclose(found.merges.scores[list(merges)], plain, atol=1e-3)
 
 
-def test_a_gpu_merges_a_large_graph_in_rounds(path, cuda):
-    (large, groups), (small, _) = planted(4000, 10), planted(30, 12)
-    exact = sp.load(path, "cpu").predict([small, large])
-    found = sp.load(path, cuda, decoder=sp.Greedy(exact_leaves=1000)).predict([small, large])
-    assert_array_equal(found[0].children, exact[0].children)
-    assert not np.array_equal(found[1].children, exact[1].children)
-    assert found[1].n_components == exact[1].n_components
-    correct = sp.CorrectTrees.from_groups(groups)
-    purities = [float(sp.Purity.of(forest[1], correct)) for forest in (found, exact)]
-    assert purities[0] > purities[1] - 0.005 > 0.8
+def test_a_gpu_leaves_a_large_graph_to_the_parts(path, in_parts, cuda):
+    graph, _ = planted(1500, 10)
+    model = sp.load(path, cuda, decoder=sp.Greedy(exact_leaves=1000))
+    [wanted], [found] = in_parts.predict(graph), model.predict(graph)
+    assert_array_equal(found.cut(), wanted.cut())
+    assert_allclose(np.sort(found.scores), np.sort(wanted.scores), atol=1e-2)
+    with emulated() as device, counted() as counts:
+        sp.get_backend(device)
+        before = counts.syncs
+        sp.load(path, device, decoder=sp.Greedy(exact_leaves=1000)).predict(graph)
+    assert counts.syncs - before == 2
+    assert not any(place[-1] == "greedy" for place in counts.launches_at)
 
 
 def test_a_graph_without_distant_parts_is_searched_whole(path, in_parts):

@@ -209,7 +209,7 @@ class Parse(sp.Tree):
         return self.to_svg()
 
     def __str__(self) -> str:
-        # As `str(self.bracketing())`, in two thirds of the time. On a GPU, this sets the pace.
+        # As `str(self.bracketing())`, in two thirds of the time.
         assert self.labels is not None
         nodes, labels = leaves(self.words, self._tag_list()), self.labels.tolist()
         for word in compress(range(len(nodes)), labels):
